@@ -1,0 +1,238 @@
+"""Vector code that fills a tile with a geometry's values.
+
+Each function takes (operands, row, column, height, tile), and fills at least the first `height`
+rows of the tile whose corner is the pair (row, column).
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
+from rkhs_fast.engine.cpu.native.simd import Value, minimum, where
+from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
+from rkhs_fast.engine.cpu.packing import TILE, panel_width
+from rkhs_fast.kernels.formula import Program
+
+DOUBLE = np.dtype(np.float64)
+DEPTH_CHUNK = 128
+"""Columns are taken this many at a time, so that two panels stay in the L1 cache."""
+
+FARTHEST = {8: 1e300, 4: 1e36}
+"""Distances are capped here, by item size, so that no profile meets an infinity."""
+
+
+class Operands(NamedTuple):
+    """What a geometry's code reads. Each function uses only some of the fields."""
+
+    fill: Any
+    depth: int = 0
+    row_panels: Any = 0
+    column_panels: Any = 0
+    row_norms: Any = 0
+    column_norms: Any = 0
+    scale: Any = 0
+    numbers: Any = 0
+    repair: Any = 0
+    row_points: Any = 0
+    column_points: Any = 0
+    last_column: int = 0
+
+
+class _Block(NamedTuple):
+    """A loop over columns that keeps `rows` rows of one panel's results in registers."""
+
+    packed: np.dtype[Any]
+    rows: int
+    term: Callable[[Value, Value, Value], Value]
+    identity: float = 0.0
+    combine: Callable[[Value, Value], Value] = operator.add
+
+
+def _rows_in_registers(dtype: np.dtype[Any], spare: int) -> int:
+    """Each row holds three registers of results, beside three of points and `spare` others."""
+    fitting = (host.VECTOR_REGISTERS - 3 - spare) // 3
+    return max(rows for rows in range(1, fitting + 1) if panel_width(dtype) % rows == 0)
+
+
+def _fill(
+    code: Code,
+    block: _Block,
+    operands: Any,
+    corner: tuple[Value, Value],
+    height: Value,
+    tile: Pointer,
+    *,
+    with_norms: bool = False,
+) -> None:
+    """The loop nest that all geometries share. `with_norms` gives ‖x‖² + ‖y‖² − 2·total."""
+    (row, column), depth, width = corner, operands.depth, panel_width(block.packed)
+    row_panels = code.pointer(operands.row_panels, block.packed) + row * depth
+    column_panels = code.pointer(operands.column_panels, block.packed) + column * depth
+    row_norms = code.pointer(operands.row_norms, block.packed) + row
+    column_norms = code.pointer(operands.column_norms, block.packed) + column
+    identity = code.constant(block.identity, block.packed, width)
+    with (
+        code.loop(0, depth, DEPTH_CHUNK) as start,
+        code.loop(0, TILE, width) as j,
+        code.loop(0, height, block.rows) as i,
+    ):
+        panel = i / width * width
+        xs, ys = row_panels + (panel * depth + (i - panel)), column_panels + j * depth
+        totals = [Variable(identity) for _ in range(block.rows)]
+        with code.loop(start, minimum(start + DEPTH_CHUNK, depth)) as k:
+            y = (ys + k * width).load(width)
+            for r, total in enumerate(totals):
+                total.value = block.combine(total.value, block.term(xs[k * width + r], y, k))
+        targets = [tile + ((i + r) * TILE + j) for r in range(block.rows)]
+        with code.either(start.equals(0)) as (first_chunk, later_chunk):
+            with first_chunk:
+                for r, (total, target) in enumerate(zip(totals, targets, strict=True)):
+                    result = total.value
+                    if with_norms:
+                        result = row_norms[i + r] + (column_norms + j).load(width) - 2.0 * result
+                    target.store(result)
+            with later_chunk:
+                for total, target in zip(totals, targets, strict=True):
+                    stored = target.load(width, identity.lanes).astype(block.packed)
+                    addition = -2.0 * total.value if with_norms else total.value
+                    target.store(block.combine(stored, addition))
+
+
+def _magnitude(difference: Value, power: int) -> Value:
+    return difference * difference if power == 2 else abs(difference)
+
+
+@vector_function
+def differences(
+    code: Code,
+    dtype: np.dtype[Any],
+    power: int,
+    *,
+    operands: Value,
+    row: Value,
+    column: Value,
+    height: Value,
+    tile: Value,
+) -> None:
+    """Σ |xᵢ − yᵢ|^power."""
+    block = _Block(dtype, _rows_in_registers(dtype, 3), lambda x, y, _: _magnitude(y - x, power))
+    fields = code.read(Operands, operands)
+    _fill(code, block, fields, (row, column), height, code.pointer(tile, dtype))
+
+
+@vector_function
+def dot_products(
+    code: Code,
+    dtype: np.dtype[Any],
+    as_distances: bool,
+    *,
+    operands: Value,
+    row: Value,
+    column: Value,
+    height: Value,
+    tile: Value,
+) -> None:
+    """⟨x, y⟩, or from it ‖x − y‖², at half the arithmetic of `differences`."""
+    block = _Block(dtype, _rows_in_registers(dtype, 1), lambda x, y, _: x * y)
+    fields, target = code.read(Operands, operands), code.pointer(tile, dtype)
+    _fill(code, block, fields, (row, column), height, target, with_norms=as_distances)
+
+
+@vector_function
+def coordinate_products(
+    code: Code,
+    dtype: np.dtype[Any],
+    arithmetic: np.dtype[Any],
+    factor: Program,
+    *,
+    operands: Value,
+    row: Value,
+    column: Value,
+    height: Value,
+    tile: Value,
+) -> None:
+    """Π factor((xᵢ − yᵢ)·scaleᵢ), from points packed as they are, in double precision."""
+    fields = code.read(Operands, operands)
+    scale, stored = code.pointer(fields.scale, DOUBLE), code.pointer(fields.numbers, arithmetic)
+    numbers = [stored[index] for index in range(factor.number_count)]
+
+    def term(x: Value, y: Value, k: Value) -> Value:
+        t = ((y - x) * scale[k]).astype(arithmetic)
+        return factor.run([t], [t.filled(n) for n in numbers], OPERATIONS)[0].astype(DOUBLE)
+
+    block = _Block(DOUBLE, 2, term, 1.0, operator.mul)
+    _fill(code, block, fields, (row, column), height, code.pointer(tile, dtype))
+
+
+@vector_function
+def norm_sums(
+    code: Code,
+    dtype: np.dtype[Any],
+    *,
+    operands: Value,
+    row: Value,
+    column: Value,
+    height: Value,
+    tile: Value,
+) -> None:
+    fields = code.read(Operands, operands)
+    across = (code.pointer(fields.column_norms, dtype) + column).load(TILE)
+    with code.loop(0, height) as i:
+        down = code.pointer(fields.row_norms, dtype)[row + i]
+        (code.pointer(tile, dtype) + i * TILE).store(across + down)
+
+
+@vector_function
+def stored_entries(
+    code: Code, *, operands: Value, row: Value, column: Value, height: Value, tile: Value
+) -> None:
+    """Copies from the matrix in `row_panels`, whose rows hold `depth` values."""
+    fields = code.read(Operands, operands)
+    with code.loop(0, height) as i:
+        source = code.pointer(fields.row_panels, DOUBLE) + ((row + i) * fields.depth + column)
+        (code.pointer(tile, DOUBLE) + i * TILE).store(source.load(TILE))
+
+
+@vector_function
+def repair_distances(
+    code: Code,
+    dtype: np.dtype[Any],
+    power: int,
+    *,
+    operands: Value,
+    row: Value,
+    column: Value,
+    height: Value,
+    tile: Value,
+) -> None:
+    """Recompute, from the raw points, each distance that is NaN or below its row's threshold.
+
+    `numbers` holds (limit, share past it, share within it): the threshold is a share of the
+    row's norm.
+    """
+    fields = code.read(Operands, operands)
+    depth, scale = fields.depth, code.pointer(fields.scale, DOUBLE)
+    limit, past, within = (code.pointer(fields.numbers, dtype)[index] for index in range(3))
+    step = 2 * host.lanes(DOUBLE)
+    with code.loop(0, height) as i:
+        norm = code.pointer(fields.row_norms, dtype)[row + i]
+        entries = code.pointer(tile, dtype) + i * TILE
+        suspect = ~(entries.load(TILE) >= norm * where(norm > limit, past, within))
+        with code.when(suspect.any(), likely=False), code.each_bit(suspect.to_bits()) as j:
+            x = code.pointer(fields.row_points, DOUBLE) + (row + i) * depth
+            y = code.pointer(fields.column_points, DOUBLE)
+            y += minimum(column + j, fields.last_column) * depth
+            partial = Variable(code.constant(0.0, DOUBLE, step))
+            with code.loop(0, depth - (step - 1), step) as k:
+                t = ((x + k).load(step) - (y + k).load(step)) * (scale + k).load(step)
+                partial.value += _magnitude(t, power)
+            total = Variable(partial.value.sum())
+            with code.loop(depth / step * step, depth) as k:
+                total.value += _magnitude((x[k] - y[k]) * scale[k], power)
+            entries[j] = minimum(total.value, FARTHEST[dtype.itemsize])

@@ -1,0 +1,63 @@
+"""Compiles functions through Numba's disk cache, in a way that cannot load the wrong code.
+
+Numba checks only the defining file for changes, ignores options, and lets concurrent writers
+mix up the signatures of one function. So each variant gets a name of its own, hashed from
+everything that shapes its code: any file stored under that name holds the same function.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+from collections.abc import Callable, Hashable
+from functools import cache
+from pathlib import Path
+from types import FunctionType
+from typing import Any
+
+import llvmlite
+import numba
+
+from rkhs_fast.engine.cpu.native import host
+
+_OPTIONS = {"error_model": "numpy", "boundscheck": False}
+
+
+@cache
+def _environment() -> str:
+    digest = hashlib.sha256()
+    package = Path(__file__).parents[3]
+    for source in sorted([*package.glob("engine/cpu/**/*.py"), package / "kernels/formula.py"]):
+        digest.update(source.read_bytes())
+    versions = numba.__version__, llvmlite.__version__, numba.config.OPT, numba.config.DEBUG
+    return repr((digest.hexdigest(), versions, host.TRIPLE, host.NAME, host.FEATURES))
+
+
+def compile_native(function: Callable[..., None], argument: Any, variant: Hashable = ()) -> Any:
+    """Compile a function of one argument so that other compiled code can call it by address.
+
+    `variant` must describe, in its repr, everything that the function closes over.
+    """
+    signature = numba.types.void(argument)
+    return _compile(function, variant, lambda **kw: numba.cfunc(signature, **_OPTIONS, **kw))
+
+
+def compile_parallel(function: Callable[..., None], signature: str) -> Any:
+    """Compile a function with `prange` loops, to be called from Python."""
+    options = {"parallel": True, "nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    return _compile(function, (), lambda **kw: numba.njit(signature, **options, **kw))
+
+
+def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) -> Any:
+    identity = repr((function.__module__, function.__qualname__, variant, _environment()))
+    name = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
+    named = FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
+    named.__qualname__ = name
+    try:
+        return decorator(cache=True)(named)
+    except Exception:
+        # The cache is unwritable or damaged. An error of any other kind is raised again below.
+        with contextlib.suppress(Exception):
+            for file in Path(numba.njit(cache=True)(named).stats.cache_path).glob(f"*.{name}-*"):
+                file.unlink()
+    return decorator(cache=False)(named)

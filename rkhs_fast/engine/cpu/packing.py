@@ -1,0 +1,91 @@
+"""Points rearranged into panels, so that one vector load takes a column from several points."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.engine.cpu.native.cache import compile_native
+from rkhs_fast.engine.cpu.native.pointers import (
+    WORD,
+    Record,
+    aligned_empty,
+    pointer,
+    read,
+    record_type,
+)
+from rkhs_fast.engine.cpu.threads import Task, run_job
+from rkhs_fast.engine.tasks import Plan
+from rkhs_fast.samples import Array
+
+TILE = 48
+"""A tile is TILE × TILE entries. It fits the L1 cache, and every panel width divides it."""
+
+_POINTS_A_TASK = 8 * TILE
+
+
+class Packed(NamedTuple):
+    """`panels` is indexed [panel, column, point]. The last point is repeated to fill a tile."""
+
+    panels: NDArray[Any]
+    norms: Array
+
+
+class _Job(NamedTuple):
+    points: Any
+    count: int
+    depth: int
+    transform: Any
+    power: int
+    panels: Any
+    norms: Any
+
+
+def panel_width(dtype: np.dtype[Any]) -> int:
+    """Three registers of points, against four or six rows, make the best use of the registers."""
+    return 3 * host.lanes(dtype)
+
+
+def whole_tiles(count: int) -> int:
+    return -(-count // TILE) * TILE
+
+
+def pack(
+    points: Array, origin: Array | float, scale: Array | float, dtype: np.dtype[Any], power: int = 2
+) -> Packed:
+    """Pack (points − origin)·scale, and find Σ |coordinate|^power for each point."""
+    (count, depth), width = points.shape, panel_width(dtype)
+    padded = whole_tiles(count)
+    packed = Packed(aligned_empty((padded // width, depth, width), dtype), np.empty(padded))
+    transform = np.empty((2, depth))
+    transform[0], transform[1] = origin, scale
+    job = Record(_Job(points, count, depth, transform, power, *packed))
+    plan = Plan(padded, 1, False, _POINTS_A_TASK, cost=2.0 * padded * depth)
+    run_job(_task(dtype), job, plan, 0, 0, np.empty(0))
+    return packed
+
+
+@cache
+def _task(dtype: np.dtype[Any]) -> Any:
+    real, width, size = dtype.type, panel_width(dtype), dtype.itemsize
+
+    def pack_points(task: Task) -> None:
+        job = read(_Job, task.job)
+        origin = pointer(job.transform, np.float64)
+        scale = pointer(job.transform + job.depth * WORD, np.float64)
+        for index in range(task.row_start, task.row_stop):
+            point = pointer(job.points + min(index, job.count - 1) * job.depth * WORD, np.float64)
+            lane = index % width
+            target = pointer(job.panels + ((index - lane) * job.depth + lane) * size, real)
+            norm = 0.0
+            for column in range(job.depth):
+                value = real((point[column] - origin[column]) * scale[column])
+                target[column * width] = value
+                norm += np.float64(value) * value if job.power == 2 else abs(value)
+            pointer(job.norms, np.float64)[index] = norm
+
+    return compile_native(pack_points, record_type(Task), dtype)

@@ -1,0 +1,58 @@
+"""Writes the matrix to memory."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.engine.cpu.native.cache import compile_native
+from rkhs_fast.engine.cpu.native.pointers import Record, pointer, read, record_type
+from rkhs_fast.engine.cpu.packing import TILE
+from rkhs_fast.engine.cpu.threads import Task, open_patch, run_job
+from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill
+from rkhs_fast.samples import Array
+
+
+class _Job(NamedTuple):
+    source: Any
+    out: Any
+    row_bytes: int
+
+
+def store(tiles: Tiles, out: NDArray[Any]) -> Array:
+    """Fill `out` with the first output. Returns one number, which is finite if all entries are."""
+    job = Record(_Job(tiles.source(exact_zeros=True), out, out.strides[0]))
+    return run_job(_task(tiles.dtype), job, tiles.plan(32), tiles.scratch_bytes, 1, np.zeros(1))
+
+
+@cache
+def _task(dtype: np.dtype[Any]) -> Any:
+    real, size, infinity = dtype.type, dtype.itemsize, dtype.type(np.inf)
+
+    def store_block(task: Task) -> None:
+        job = read(_Job, task.job)
+        source = read(Source, job.source)
+        tile = pointer(task.scratch, real)
+        finite = True
+        for row in range(task.row_start, task.row_stop, TILE):
+            height = min(TILE, task.row_stop - row)
+            first = max(row, task.column_start) if source.symmetric else task.column_start
+            for column in range(first, task.column_stop, TILE):
+                width = min(TILE, task.column_stop - column)
+                fill(source, row, column, height, task.scratch)
+                for i in range(height):
+                    target = pointer(job.out + (row + i) * job.row_bytes + column * size, real)
+                    for j in range(width):
+                        target[j] = tile[i * TILE + j]
+                        finite &= abs(tile[i * TILE + j]) < infinity
+                if source.symmetric:
+                    for j in range(width):
+                        target = pointer(job.out + (column + j) * job.row_bytes + row * size, real)
+                        for i in range(j if row == column else height):
+                            target[i] = tile[i * TILE + j]
+        pointer(open_patch(task, 0, 0, 1, 1, 0), np.float64)[0] = 0.0 if finite else np.nan
+
+    return compile_native(store_block, record_type(Task), dtype)

@@ -1,0 +1,237 @@
+"""Runs a job's tasks on several threads, and adds up their partial results in task order."""
+
+from __future__ import annotations
+
+import math
+import multiprocessing
+import os
+import threading
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numba
+import numpy as np
+from numba import prange
+from numba.extending import register_jitable
+
+from rkhs_fast.config import get_config
+from rkhs_fast.engine.cpu.native.cache import compile_native, compile_parallel
+from rkhs_fast.engine.cpu.native.pointers import (
+    CACHE_LINE,
+    WORD,
+    Record,
+    aligned_empty,
+    call,
+    call_without_subnormals,
+    pointer,
+    read,
+    take_next,
+)
+from rkhs_fast.engine.tasks import Plan, run_in_batches
+from rkhs_fast.samples import Array
+
+_CYCLES_WORTH_A_THREAD = 1e5
+_PARTIALS_BYTES = 16 << 20
+_PATCHES = 2
+_PATCH_WORDS = 4
+_HEADER_BYTES = _PATCHES * _PATCH_WORDS * WORD
+_FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC among Linux's process flags
+
+
+class Task(NamedTuple):
+    """The argument of a task function: a block of the matrix, and memory to work in."""
+
+    job: int
+    row_start: int
+    row_stop: int
+    column_start: int
+    column_stop: int
+    scratch: int
+    partial: int
+
+
+class _Batch(NamedTuple):
+    """Tasks `first` to `stop`. The first two fields are counters that the workers share."""
+
+    next_task: int
+    next_worker: int
+    first: int
+    stop: int
+    function: Any
+    job: Any
+    rows: int
+    columns: int
+    symmetric: int
+    side: int
+    scratch: Any
+    scratch_bytes: int
+    partials: Any
+    partial_bytes: int
+    result: Any
+
+
+@register_jitable
+def open_patch(task: Task, index: int, start: int, runs: int, length: int, stride: int) -> int:
+    """Return the address of runs × length zeros, which the task adds its partial sums to.
+
+    Run r is later added to the flat result from start + r·stride on. A task opens patch 0,
+    then perhaps patch 1.
+    """
+    header = pointer(task.partial, np.int64)
+    at = index * _PATCH_WORDS
+    header[at], header[at + 1], header[at + 2], header[at + 3] = start, runs, length, stride
+    address: int = task.partial + _HEADER_BYTES + index * header[1] * header[2] * WORD
+    values = pointer(address, np.float64)
+    for position in range(runs * length):
+        values[position] = 0.0
+    return address
+
+
+def run_job(
+    function: Any, job: Record, plan: Plan, scratch_bytes: int, partial_size: int, result: Array
+) -> Array:
+    """Run a task function over the plan, adding at most `partial_size` values a task to `result`."""
+    worthwhile = int(plan.cost / _CYCLES_WORTH_A_THREAD)
+    workers = min(plan.task_count, worthwhile)
+    workers = min(get_config().thread_count, workers) if workers > 1 else 1
+    scratch_bytes = _whole_lines(scratch_bytes)
+    partial_bytes = _whole_lines(_HEADER_BYTES + partial_size * WORD)
+    most = min(max(_PARTIALS_BYTES // partial_bytes, 4 * workers), plan.task_count)
+    memory = aligned_empty((workers * scratch_bytes + most * partial_bytes,), np.uint8)
+    scratch = memory.ctypes.data
+    shared = (function, job, *plan[:4], scratch, scratch_bytes)
+    partials = (scratch + workers * scratch_bytes, partial_bytes, result)
+
+    def run(first: int, stop: int) -> None:
+        batch = Record(_Batch(first, 0, first, stop, *shared, *partials))
+        _run_workers(batch.address, workers)
+        _native(_merge).ctypes(batch.address)
+
+    run_in_batches(plan, workers, most, run)
+    return result
+
+
+def _whole_lines(size: int) -> int:
+    return -(-size // CACHE_LINE) * CACHE_LINE
+
+
+@cache
+def _native(function: Any) -> Any:
+    return compile_native(function, numba.int64)
+
+
+def _work(address: int) -> None:
+    batch = read(_Batch, address)
+    scratch = batch.scratch + take_next(address + WORD) * batch.scratch_bytes
+    across = (batch.columns + batch.side - 1) // batch.side
+    index = take_next(address)
+    while index < batch.stop:
+        if batch.symmetric:
+            column = int((math.sqrt(8 * index + 1) - 1) / 2)
+            row = index - column * (column + 1) // 2
+        else:
+            row, column = divmod(index, across)
+        row, column = row * batch.side, column * batch.side
+        row_stop = min(row + batch.side, batch.rows)
+        column_stop = min(column + batch.side, batch.columns)
+        partial = batch.partials + (index - batch.first) * batch.partial_bytes
+        for word in range(_PATCHES * _PATCH_WORDS):
+            pointer(partial, np.int64)[word] = 0
+        task = Task(batch.job, row, row_stop, column, column_stop, scratch, partial)
+        call_without_subnormals(batch.function, task)
+        index = take_next(address)
+
+
+def _merge(address: int) -> None:
+    batch = read(_Batch, address)
+    for index in range(batch.stop - batch.first):
+        partial = batch.partials + index * batch.partial_bytes
+        header = pointer(partial, np.int64)
+        source = partial + _HEADER_BYTES
+        for at in range(0, _PATCHES * _PATCH_WORDS, _PATCH_WORDS):
+            start, runs, length, stride = header[at], header[at + 1], header[at + 2], header[at + 3]
+            for run in range(runs):
+                values = pointer(source, np.float64)
+                totals = pointer(batch.result + (start + run * stride) * WORD, np.float64)
+                for position in range(length):
+                    totals[position] += values[position]
+                source += length * WORD
+
+
+def _work_in_parallel(work: int, batch: int, workers: int) -> None:
+    for _ in prange(workers):
+        call(work, batch)
+
+
+def _run_workers(batch: int, workers: int) -> None:
+    work = _native(_work)
+    if workers == 1:
+        work.ctypes(batch)
+    elif _numba_threads_are_safe() and workers <= numba.config.NUMBA_NUM_THREADS:
+        driver = _parallel_driver()
+        callers = numba.get_num_threads()
+        try:
+            numba.set_num_threads(workers)
+            driver(work.address, batch, workers)
+        finally:
+            numba.set_num_threads(callers)
+    else:
+        _run_on_python_threads(work.ctypes, batch, workers)
+
+
+def _run_on_python_threads(work: Any, batch: int, workers: int) -> None:
+    """ctypes releases the GIL, so these run side by side."""
+    running = [threading.Lock() for _ in range(workers - 1)]
+    cancelled = False
+
+    def assist(lock: Any) -> None:
+        with lock:
+            if not cancelled:
+                work(batch)
+
+    try:
+        for lock in running:
+            threading.Thread(target=assist, args=(lock,)).start()
+        work(batch)
+    finally:
+        # Even after Ctrl-C, no thread may still be using the batch when its memory is freed.
+        cancelled, interrupt = True, None
+        while running:
+            try:
+                with running[-1]:
+                    running.pop()
+            except BaseException as error:
+                interrupt = error
+        if interrupt is not None:
+            raise interrupt
+
+
+def _numba_threads_are_safe() -> bool:
+    """GNU OpenMP kills a forked child, and Numba's workqueue aborts under two callers."""
+    if threading.current_thread() is not threading.main_thread() or _is_forked(os.getpid()):
+        return False
+    _parallel_driver()
+    return threading.active_count() == 1 or numba.threading_layer() != "workqueue"
+
+
+_IMPORTING_PROCESS = os.getpid()
+
+
+@cache
+def _is_forked(process: int) -> bool:
+    """Only Linux can tell whether a fork came before this module was imported."""
+    try:
+        flags = int(Path("/proc/self/stat").read_bytes().rpartition(b")")[2].split()[6])
+    except OSError:
+        flags = 0
+    return process != _IMPORTING_PROCESS or bool(flags & _FORKED_WITHOUT_EXEC)
+
+
+@cache
+def _parallel_driver() -> Any:
+    # Starting Numba's threads fixes multiprocessing's start method, which is the caller's choice.
+    start_method = multiprocessing.get_start_method(allow_none=True)
+    numba.get_num_threads()
+    multiprocessing.set_start_method(start_method, force=True)
+    return compile_parallel(_work_in_parallel, "void(int64, int64, int64)")

@@ -1,0 +1,168 @@
+"""What every kernel is, and how kernels combine."""
+
+from __future__ import annotations
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from numbers import Real
+from typing import Any
+
+from rkhs_fast.kernels.expression import Expression, number
+from rkhs_fast.kernels.geometry import Frame
+
+
+class Kernel(ABC):
+    """A positive definite function k(x, y).
+
+    >>> from rkhs_fast.kernels import Gaussian, Linear
+    >>> 2 * Gaussian(1.0) + Linear()
+    2.0 * Gaussian(bandwidth=1.0) + Linear()
+    """
+
+    # Makes `numpy_scalar * kernel` reach `__rmul__`.
+    __array_ufunc__ = None
+
+    @abstractmethod
+    def expression(self, frame: Frame) -> Expression:
+        """k(x, y), as arithmetic on geometries."""
+
+    @property
+    def is_stationary(self) -> bool:
+        """Whether k depends on x − y alone."""
+        return False
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        """Whether moving the origin only adds terms g(x) + g(y), which cancel in an MMD."""
+        return self.is_stationary
+
+    def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
+        """The same sums, products and scalings, of `function` applied to each basic kernel."""
+        return function(self)
+
+    def __add__(self, other: Kernel) -> Kernel:
+        return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
+
+    def __radd__(self, other: int) -> Kernel:
+        """Accept the 0 that the built-in `sum` starts from."""
+        return self if isinstance(other, int) and other == 0 else NotImplemented
+
+    def __mul__(self, other: Kernel | float) -> Kernel:
+        if isinstance(other, Kernel):
+            return Product(self, other)
+        return Scaled(self, other) if isinstance(other, Real) else NotImplemented
+
+    __rmul__ = __mul__
+
+    def __truediv__(self, divisor: float) -> Kernel:
+        return Scaled(self, 1 / checked_number(divisor, "a kernel's divisor"))
+
+    def _store(self, field: str, value: Any) -> None:
+        """Replace a field of a frozen kernel by its checked form, during construction."""
+        object.__setattr__(self, field, value)
+
+
+def checked_number(value: object, name: str, *, zero_allowed: bool = False) -> float:
+    """Return a kernel's parameter as a float, if it is finite and positive."""
+    if isinstance(value, Real) and math.isfinite(result := float(value)):  # noqa: SIM102
+        if result > 0 or (zero_allowed and result == 0):
+            return result
+    sign = "non-negative" if zero_allowed else "positive"
+    raise ValueError(f"{name} must be a finite {sign} number, not {value!r}")
+
+
+def require_kernel(kernel: object) -> Kernel:
+    """Return `kernel` if it is one, or say what a kernel looks like."""
+    if isinstance(kernel, Kernel):
+        return kernel
+    raise TypeError(
+        f"kernel must be an object from rkhs_fast.kernels, such as Gaussian(), not {kernel!r}"
+    )
+
+
+@dataclass(frozen=True)
+class Constant(Kernel):
+    """k(x, y) = value."""
+
+    value: float = 1.0
+
+    def __post_init__(self) -> None:
+        self._store("value", checked_number(self.value, "value", zero_allowed=True))
+
+    def expression(self, frame: Frame) -> Expression:
+        return number(self.value)
+
+    @property
+    def is_stationary(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True, repr=False)
+class _Pair(Kernel):
+    left: Kernel
+    right: Kernel
+
+    @property
+    def is_stationary(self) -> bool:
+        return self.left.is_stationary and self.right.is_stationary
+
+    def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
+        return type(self)(self.left.map_terms(function), self.right.map_terms(function))
+
+
+class Sum(_Pair):
+    """`left + right`."""
+
+    def expression(self, frame: Frame) -> Expression:
+        return self.left.expression(frame) + self.right.expression(frame)
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        return self.left.has_shift_invariant_mmd and self.right.has_shift_invariant_mmd
+
+    def __repr__(self) -> str:
+        return f"{self.left!r} + {self.right!r}"
+
+
+class Product(_Pair):
+    """`left * right`."""
+
+    def expression(self, frame: Frame) -> Expression:
+        return self.left.expression(frame) * self.right.expression(frame)
+
+    def __repr__(self) -> str:
+        return f"{_as_factor(self.left)} * {_as_factor(self.right)}"
+
+
+@dataclass(frozen=True, repr=False)
+class Scaled(Kernel):
+    """`factor * kernel`, for a positive factor."""
+
+    kernel: Kernel
+    factor: float
+
+    def __post_init__(self) -> None:
+        self._store("factor", checked_number(self.factor, "a kernel's factor"))
+
+    def expression(self, frame: Frame) -> Expression:
+        return self.factor * self.kernel.expression(frame)
+
+    @property
+    def is_stationary(self) -> bool:
+        return self.kernel.is_stationary
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        return self.kernel.has_shift_invariant_mmd
+
+    def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
+        return replace(self, kernel=self.kernel.map_terms(function))
+
+    def __repr__(self) -> str:
+        return f"{self.factor!r} * {_as_factor(self.kernel)}"
+
+
+def _as_factor(kernel: Kernel) -> str:
+    return f"({kernel!r})" if isinstance(kernel, Sum) else repr(kernel)

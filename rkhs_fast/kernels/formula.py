@@ -1,0 +1,119 @@
+"""Expressions flattened to a program, with every number moved out to run-time data.
+
+Two kernels that differ only in their numbers have equal programs, and so share compiled code.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, NamedTuple, TypeVar
+
+import numpy as np
+
+from rkhs_fast.kernels.expression import Expression, Operand
+from rkhs_fast.kernels.geometry import Distance, Geometry
+from rkhs_fast.samples import Array
+
+T = TypeVar("T")
+
+# Distances share one pass over the columns while their scales are within this factor.
+_SHARED_SCALE_RANGE = 1e6
+
+
+class Program(NamedTuple):
+    """Steps (operation, indices), where the indices name earlier steps, an input or a number."""
+
+    steps: tuple[tuple[str, tuple[int, ...]], ...]
+    outputs: tuple[int, ...]
+
+    @property
+    def input_count(self) -> int:
+        return sum(operation == "input" for operation, _ in self.steps)
+
+    @property
+    def number_count(self) -> int:
+        return sum(operation == "number" for operation, _ in self.steps)
+
+    def run(
+        self, inputs: Sequence[T], numbers: Sequence[T], operations: Mapping[str, Callable[..., T]]
+    ) -> list[T]:
+        """Evaluate the outputs with a device's own values and operations."""
+        leaves = {"input": inputs, "number": numbers}
+        values: list[T] = []
+        for operation, indices in self.steps:
+            if operation in leaves:
+                values.append(leaves[operation][indices[0]])
+            else:
+                values.append(operations[operation](*(values[index] for index in indices)))
+        return [values[index] for index in self.outputs]
+
+
+class Formula:
+    """One or more expressions, computed together for each pair of points."""
+
+    def __init__(self, *outputs: Expression) -> None:
+        self.geometries: list[Geometry] = []
+        self.numbers: list[float] = []
+        self._steps: list[tuple[str, tuple[int, ...]]] = []
+        self._seen: dict[int, int] = {}
+        self._shared = _shared_distances(outputs)
+        indices = tuple(self._flatten(output) for output in outputs)
+        self.program = Program(tuple(self._steps), indices)
+
+    def diagonal(self, points: Array) -> Array:
+        """Each output for each point paired with itself, in double precision."""
+        with np.errstate(all="ignore"):
+            inputs = [geometry.diagonal(points) for geometry in self.geometries]
+            values = self.program.run(inputs, np.array(self.numbers).tolist(), _NumpyOperations())
+        return np.array([np.broadcast_to(value, len(points)) for value in values])
+
+    def _flatten(self, node: Operand) -> int:
+        if not isinstance(node, Expression):
+            self.numbers.append(float(node))
+            return self._append("number", len(self.numbers) - 1)
+        node = self._shared.get(id(node), node)
+        if id(node) not in self._seen:
+            if isinstance(node, Geometry):
+                self.geometries.append(node)
+                index = self._append("input", len(self.geometries) - 1)
+            else:
+                index = self._append(node.operation, *map(self._flatten, node.operands))
+            self._seen[id(node)] = index
+        return self._seen[id(node)]
+
+    def _append(self, operation: str, *indices: int) -> int:
+        self._steps.append((operation, indices))
+        return len(self._steps) - 1
+
+
+def _shared_distances(outputs: Sequence[Expression]) -> dict[int, Expression]:
+    """Replace distances that differ only by one scale with multiples of the finest of them."""
+    nodes: dict[int, Expression] = {}
+    pending: list[Operand] = list(outputs)
+    while pending:
+        if isinstance(node := pending.pop(), Expression) and id(node) not in nodes:
+            nodes[id(node)] = node
+            pending.extend(node.operands)
+    by_power: dict[int, list[tuple[float, Distance]]] = {}
+    for node in nodes.values():
+        if isinstance(node, Distance) and isinstance(node.scale, float):
+            by_power.setdefault(node.power, []).append((node.scale, node))
+    replacements = {}
+    for power, group in by_power.items():
+        scales = [scale for scale, _ in group]
+        if len(group) > 1 and max(scales) < _SHARED_SCALE_RANGE * min(scales):
+            finest = Distance(power, max(scales), relative=any(d.relative for _, d in group))
+            for scale, distance in group:
+                replacements[id(distance)] = finest * (scale / max(scales)) ** power
+    return replacements
+
+
+class _NumpyOperations(dict[str, Callable[..., Any]]):
+    def __missing__(self, operation: str) -> Any:
+        if operation == "decay":
+            return lambda value: np.exp2(-value)
+        if hasattr(np, operation):
+            return getattr(np, operation)
+        from scipy import special
+
+        return getattr(special, operation)

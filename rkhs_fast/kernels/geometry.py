@@ -1,0 +1,113 @@
+"""Geometries: the ways in which a kernel reduces two points to one number.
+
+They are the inputs of a kernel's expression. Below, t = (x − y)·scale, column by column.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.samples import Array
+
+
+@dataclass(frozen=True)
+class Frame:
+    """Where the data sits, for the kernels that measure from an origin."""
+
+    samples: tuple[Array, ...]
+    origin: Array | float = 0.0
+
+    @cached_property
+    def unit(self) -> float:
+        """A power of two near the largest coordinate. In such units no square overflows."""
+        ends = [end for points in self.samples for end in (points.min(0), points.max(0))]
+        return power_of_two_near(float(np.abs(np.array(ends) - self.origin).max()))
+
+
+def middle_of(points: Array) -> Array:
+    """A cheap centre that outliers do not move: column medians of up to 65 evenly spaced rows."""
+    sample = np.sort(points[:: len(points) // 65 + 1], axis=0)
+    return np.asarray(sample[len(sample) // 2])
+
+
+def power_of_two_near(length: float) -> float:
+    """A unit that rescales data without rounding it, and whose reciprocal is finite."""
+    return math.ldexp(1.0, min(max(math.frexp(length)[1], -1000), 1000))
+
+
+class Geometry(Expression):
+    """A function of two points whose cost grows with the number of columns."""
+
+    def __init__(self, scale: Array | float = 1.0, origin: Array | float = 0.0) -> None:
+        super().__init__("input")
+        self.scale = scale
+        self.origin = origin
+
+    def diagonal(self, points: Array) -> Array:
+        """The value for each point paired with itself."""
+        raise NotImplementedError
+
+    def _squared_norms(self, points: Array) -> Array:
+        return np.asarray(np.square((points - self.origin) * self.scale).sum(axis=1))
+
+
+class Distance(Geometry):
+    """Σ |tᵢ|^power, for power 1 or 2.
+
+    The engine may trade digits of a small distance for speed where the profile's slope is at
+    most about 1. A profile that is steeper near 0, like a square root, asks for `relative`
+    accuracy.
+    """
+
+    def __init__(self, power: int, scale: Array | float, *, relative: bool = False) -> None:
+        super().__init__(scale)
+        self.power = power
+        self.relative = relative
+
+    def diagonal(self, points: Array) -> Array:
+        return np.zeros(len(points))
+
+
+class DotProduct(Geometry):
+    """⟨x − origin, y − origin⟩·scale²."""
+
+    def diagonal(self, points: Array) -> Array:
+        return self._squared_norms(points)
+
+
+class NormSum(Geometry):
+    """(‖x − origin‖ + ‖y − origin‖)·scale."""
+
+    def diagonal(self, points: Array) -> Array:
+        return 2 * np.sqrt(self._squared_norms(points))
+
+
+class CoordinateProduct(Geometry):
+    """Π factor(tᵢ), where factor(0) = 1 and one factor is off by at most `rounding` epsilons."""
+
+    def __init__(
+        self, factor: Callable[[Expression], Expression], scale: Array | float, rounding: float
+    ) -> None:
+        super().__init__(scale)
+        self.factor = factor
+        self.rounding = rounding
+
+    def diagonal(self, points: Array) -> Array:
+        return np.ones(len(points))
+
+
+class Stored(Geometry):
+    """The entries of a matrix that is already in memory."""
+
+    def __init__(self, matrix: Array) -> None:
+        super().__init__()
+        self.matrix = matrix
+
+    def diagonal(self, points: Array) -> Array:
+        return np.diagonal(self.matrix)

@@ -1,0 +1,60 @@
+"""Kernels that depend on where the origin is."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from numbers import Real
+
+from rkhs_fast.kernels.base import Kernel, checked_number
+from rkhs_fast.kernels.expression import Expression, sqrt
+from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame, NormSum
+
+
+@dataclass(frozen=True)
+class Linear(Kernel):
+    """k = ⟨x, y⟩. Its MMD is the distance between the means."""
+
+    def expression(self, frame: Frame) -> Expression:
+        return DotProduct(origin=frame.origin)
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        return True
+
+
+@dataclass(frozen=True)
+class Polynomial(Kernel):
+    """k = (scale·⟨x, y⟩ + offset)^degree. Its MMD sees moments up to its degree."""
+
+    degree: int = 3
+    offset: float = 1.0
+    scale: float = 1.0
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.degree, Real) and self.degree >= 1 and self.degree % 1 == 0):
+            raise ValueError(f"degree must be a positive integer, not {self.degree!r}")
+        self._store("degree", int(self.degree))
+        self._store("offset", checked_number(self.offset, "offset", zero_allowed=True))
+        self._store("scale", checked_number(self.scale, "scale"))
+
+    def expression(self, frame: Frame) -> Expression:
+        return (DotProduct(math.sqrt(self.scale), frame.origin) + self.offset) ** self.degree
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        return self.degree == 1
+
+
+@dataclass(frozen=True)
+class Energy(Kernel):
+    """k = (‖x‖ + ‖y‖ − ‖x − y‖) / 2. Its MMD² is half the energy distance."""
+
+    def expression(self, frame: Frame) -> Expression:
+        scale = 1 / frame.unit
+        distance = sqrt(Distance(2, scale, relative=True))
+        return (NormSum(scale, frame.origin) - distance) * (frame.unit / 2)
+
+    @property
+    def has_shift_invariant_mmd(self) -> bool:
+        return True

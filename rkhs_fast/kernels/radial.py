@@ -1,0 +1,37 @@
+"""A kernel from a user's own formula."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.kernels.geometry import Distance, Frame
+from rkhs_fast.kernels.stationary import Bandwidth, Stationary
+from rkhs_fast.kernels.tracing import trace
+
+
+@dataclass(frozen=True)
+class Radial(Stationary):
+    """k = profile(‖t‖₂²), compiled into the same vector code as the built-in kernels.
+
+    The profile is a plain function of one number. It may use arithmetic, `if`, helper functions,
+    and the elementary functions of `math` and NumPy. Whether it is positive definite is not
+    checked.
+
+    >>> import rkhs_fast as rk
+    >>> cauchy = Radial(lambda squared: 1 / (1 + squared))
+    >>> rk.gram([0.0], [1.0, 2.0], kernel=cauchy).round(12)
+    array([[0.5, 0.2]])
+    """
+
+    profile: Callable[[Any], Any]
+    bandwidth: Bandwidth = 1.0
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        trace(self.profile, Distance(2, 1.0))  # a profile that cannot compile fails here
+
+    def expression(self, frame: Frame) -> Expression:
+        return trace(self.profile, Distance(2, self._scale(), relative=True))

@@ -1,0 +1,171 @@
+"""User input to checked arrays. The layers above trust what comes out of here."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Hashable
+from decimal import Decimal
+from numbers import Real
+from typing import Any, NamedTuple, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[np.float64]
+Data: TypeAlias = Any
+"""Anything NumPy can make a real array of, a sparse matrix, or a pandas, polars or Arrow table."""
+
+
+class Columns(NamedTuple):
+    """The columns that further input must have, and the argument that fixed them."""
+
+    argument: str
+    shape: tuple[int, ...]
+    names: tuple[Hashable, ...] | None
+
+
+def as_samples(**samples: Data) -> tuple[list[Array], Columns]:
+    """Check samples that must share their columns; the keywords name them in errors."""
+    arrays, columns = [], None
+    for argument, data in samples.items():
+        points, found = as_points(data, argument, columns)
+        if columns is None or columns.names is None:
+            columns = found
+        arrays.append(points)
+    assert columns is not None
+    return arrays, columns
+
+
+def as_points(data: Data, argument: str, like: Columns | None = None) -> tuple[Array, Columns]:
+    """Return `data` as finite, C-ordered float64 rows, with its columns in the order of `like`.
+
+    An array that already has that form is not copied.
+    """
+    names = _column_names(data)
+    if names is None:
+        points = _real_matrix(data, argument)
+    else:
+        wanted = names if like is None or like.names is None else like.names
+        if like is not None and wanted != names:
+            _require_same_names(names, argument, wanted, like.argument)
+        points, names = _table_matrix(data, argument, names, wanted), wanted
+    if points.size == 0:
+        raise ValueError(f"{argument} is empty: its shape is {points.shape}")
+    if like is not None and points.shape[1] != like.shape[1]:
+        raise ValueError(
+            f"{like.argument} has shape {like.shape} but {argument} has shape {points.shape}: "
+            "rows are points, so the numbers of columns must be equal"
+        )
+    _require_finite(points, argument, names)
+    return points, Columns(argument, points.shape, names)
+
+
+def as_weights(weights: Data, count: int, argument: str) -> Array:
+    """Return one non-negative weight a row, scaled to sum to 1. None means equal weights."""
+    if weights is None:
+        return np.full(count, 1 / count)
+    matrix, _ = as_points(weights, argument)
+    if matrix.shape != (count, 1):
+        raise ValueError(
+            f"{argument} has shape {np.shape(weights)}, but needs one weight for each of "
+            f"{count} rows"
+        )
+    values = matrix[:, 0]
+    if values.min() < 0:
+        row = int(np.argmax(values < 0))
+        raise ValueError(f"{argument} has a negative weight, {values[row]}, at row {row}")
+    if values.max() == 0:
+        raise ValueError(f"{argument} are all zero")
+    values = values / values.max()  # so that the sum cannot overflow
+    return np.asarray(values / values.sum())
+
+
+def require_two_rows(purpose: str, **samples: Array) -> None:
+    """Refuse a sample that holds no pair of rows."""
+    for argument, points in samples.items():
+        if len(points) < 2:
+            raise ValueError(f"{argument} has 1 row, but {purpose} needs 2 or more in each sample")
+
+
+def _column_names(data: Data) -> tuple[Hashable, ...] | None:
+    # An Arrow table's `columns` are its arrays, so its names are asked for first.
+    for attribute in ("column_names", "columns"):
+        if hasattr(type(data), attribute):
+            return tuple(getattr(data, attribute))
+    return None
+
+
+def _require_same_names(
+    names: tuple[Hashable, ...], argument: str, wanted: tuple[Hashable, ...], other: str
+) -> None:
+    lacking = [name for name in wanted if name not in names]
+    extra = [name for name in names if name not in wanted]
+    if lacking or extra:
+        raise ValueError(
+            f"tables are matched by column name, but only {other} has {lacking} "
+            f"and only {argument} has {extra}"
+        )
+
+
+def _table_matrix(
+    table: Data, argument: str, names: tuple[Hashable, ...], wanted: tuple[Hashable, ...]
+) -> Array:
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise ValueError(f"{argument} has more than one column named {repeated[0]!r}")
+    points = np.empty((len(table), len(wanted)))
+    for index, name in enumerate(wanted):
+        points[:, index] = _to_float(np.asarray(table[name])[:, None], argument, (name,))[:, 0]
+    return points
+
+
+def _real_matrix(data: Data, argument: str) -> Array:
+    if hasattr(type(data), "toarray"):
+        data = data.toarray()
+    try:
+        values = np.asarray(data)
+    except ValueError as error:
+        raise ValueError(f"{argument} has rows of different lengths: {error}") from None
+    if values.dtype.kind in "US" and not isinstance(data, np.ndarray):
+        values = np.asarray(data, dtype=object)  # one string turned the numbers to text too
+    if values.ndim not in (1, 2):
+        raise ValueError(
+            f"{argument} must have 1 or 2 dimensions (rows are points), "
+            f"but it is a {type(data).__name__} of shape {values.shape}"
+        )
+    if values.ndim == 1:
+        values = values[:, None]
+    if type(data) is not np.ndarray and (masked := _masked_cells(data)) is not None:
+        row, column = np.argwhere(masked.reshape(values.shape))[0]
+        raise ValueError(f"{argument} has a masked value at {_cell(row, column, None)}")
+    return _to_float(values, argument, None)
+
+
+def _masked_cells(data: Data) -> NDArray[np.bool_] | None:
+    if isinstance(data, list | tuple) and any(hasattr(row, "_mask") for row in data):
+        data = np.ma.asarray(data)
+    is_masked = isinstance(data, np.ma.MaskedArray) and data.mask.any()
+    return np.asarray(data.mask) if is_masked else None
+
+
+def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] | None) -> Array:
+    if values.dtype.kind not in "biuf":
+        for (row, column), cell in np.ndenumerate(values):
+            if values.dtype.kind != "O" or not isinstance(cell, Real | Decimal | np.bool_):
+                raise TypeError(
+                    f"{argument} must hold real numbers, but has {cell!r} "
+                    f"at {_cell(row, column, names)}"
+                )
+    points = np.ascontiguousarray(values, np.float64)
+    return points if points.flags.aligned else points.copy()
+
+
+def _require_finite(points: Array, argument: str, names: tuple[Hashable, ...] | None) -> None:
+    # The extremes reveal any NaN or infinity without a temporary as large as the data.
+    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
+        row, column = np.argwhere(~np.isfinite(points))[0]
+        value = "NaN" if np.isnan(points[row, column]) else points[row, column]
+        raise ValueError(f"{argument} has {value} at {_cell(row, column, names)}")
+
+
+def _cell(row: int, column: int, names: tuple[Hashable, ...] | None) -> str:
+    return f"row {row}, column {column if names is None else repr(names[column])}"
