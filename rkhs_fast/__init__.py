@@ -1,1 +1,49 @@
+"""Compare distributions with kernels, on samples too large for a Gram matrix.
+
+Names are imported on first use, so that `import rkhs_fast` and the command's help stay quick.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rkhs_fast import kernels as kernels
+    from rkhs_fast.config import config_context as config_context
+    from rkhs_fast.config import get_config as get_config
+    from rkhs_fast.config import set_config as set_config
+    from rkhs_fast.distances.bandwidth import resolve_kernel as resolve_kernel
+    from rkhs_fast.distances.matrices import gram as gram
+    from rkhs_fast.distances.matrices import gram_operator as gram_operator
+    from rkhs_fast.distances.mmd import mmd as mmd
+    from rkhs_fast.distances.mmd import mmd2 as mmd2
+    from rkhs_fast.distances.result import MetricResult as MetricResult
+    from rkhs_fast.inference.result import TestResult as TestResult
+    from rkhs_fast.inference.two_sample import mmd_test as mmd_test
+
 __version__ = "0.1.0"
+
+_SUBMODULES = ("kernels",)
+_EXPORTS = {
+    "config": ("config_context", "get_config", "set_config"),
+    "distances.bandwidth": ("resolve_kernel",),
+    "distances.matrices": ("gram", "gram_operator"),
+    "distances.mmd": ("mmd", "mmd2"),
+    "distances.result": ("MetricResult",),
+    "inference.result": ("TestResult",),
+    "inference.two_sample": ("mmd_test",),
+}
+_HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
+
+if not TYPE_CHECKING:
+    __all__ = sorted([*_SUBMODULES, *_HOMES])
+
+    def __getattr__(name: str) -> Any:
+        if name in _SUBMODULES:
+            return import_module(f"{__name__}.{name}")
+        if name not in _HOMES:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*__all__, "__version__"]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from functools import cached_property, partial
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,6 +13,9 @@ from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, Stored
 from rkhs_fast.samples import Array
+
+if TYPE_CHECKING:
+    from rkhs_fast.engine.cpu import Tiles
 
 _SMALLEST_IN_SINGLE = 1e-25  # leaves room above float32's underflow for the digits promised
 
@@ -39,7 +43,12 @@ class Gram:
         if single:
             _require_single_range(formula, rows, columns)
         self._device = cpu
-        self._tiles = cpu.Tiles(formula, rows, columns, self.dtype)
+        self._new_tiles = partial(cpu.Tiles, formula, rows, columns, self.dtype)
+
+    @cached_property
+    def _tiles(self) -> Tiles:
+        """Packed once, for all the sums and products that follow."""
+        return self._new_tiles(exact_zeros=False)
 
     @classmethod
     def of_kernel(cls, kernel: Kernel, rows: Array, columns: Array | None = None) -> Gram:
@@ -57,7 +66,7 @@ class Gram:
         """Write the first output to `out`, which has this dtype and contiguous rows."""
         if out is None:
             out = np.empty(self.shape, self.dtype)
-        self._finite(self._device.store(self._tiles, out))
+        self._finite(self._device.store(self._new_tiles(exact_zeros=True), out))
         return out
 
     def multiply(self, vectors: Array) -> Array:

@@ -36,6 +36,16 @@ class Stationary(Kernel):
     def is_stationary(self) -> bool:
         return True
 
+    def __str__(self) -> str:
+        """The repr, with the bandwidth rounded and a long list of them cut short."""
+        if isinstance(self.bandwidth, str):
+            return repr(self)
+        values = [f"{value:.4g}" for value in np.ravel(self.bandwidth)[:4]]
+        text = values[0]
+        if isinstance(self.bandwidth, tuple):
+            text = f"({', '.join(values if len(self.bandwidth) <= 4 else [*values[:3], '...'])})"
+        return repr(self).replace(f"bandwidth={self.bandwidth!r}", f"bandwidth={text}")
+
     def _scale(self, factor: float = 1.0) -> Array | float:
         """factor / bandwidth. A constant folded in here costs nothing for each pair."""
         if isinstance(self.bandwidth, float):

@@ -45,13 +45,17 @@ class Operands(NamedTuple):
 
 
 class _Block(NamedTuple):
-    """A loop over columns that keeps `rows` rows of one panel's results in registers."""
+    """A loop over columns that keeps `rows` rows of one panel's results in registers.
+
+    `step(total, x, y, k)` takes in column k. With `from_norms`, totals start from the two norms.
+    """
 
     packed: np.dtype[Any]
     rows: int
-    term: Callable[[Value, Value, Value], Value]
+    step: Callable[[Value, Value, Value, Value], Value]
     identity: float = 0.0
     combine: Callable[[Value, Value], Value] = operator.add
+    from_norms: bool = False
 
 
 def _rows_in_registers(dtype: np.dtype[Any], spare: int) -> int:
@@ -64,44 +68,51 @@ def _fill(
     code: Code,
     block: _Block,
     operands: Any,
-    corner: tuple[Value, Value],
+    row: Value,
+    column: Value,
     height: Value,
     tile: Pointer,
-    *,
-    with_norms: bool = False,
 ) -> None:
-    """The loop nest that all geometries share. `with_norms` gives ‖x‖² + ‖y‖² − 2·total."""
-    (row, column), depth, width = corner, operands.depth, panel_width(block.packed)
+    """The loop nest that all geometries share."""
+    depth, width = operands.depth, panel_width(block.packed)
     row_panels = code.pointer(operands.row_panels, block.packed) + row * depth
     column_panels = code.pointer(operands.column_panels, block.packed) + column * depth
     row_norms = code.pointer(operands.row_norms, block.packed) + row
     column_norms = code.pointer(operands.column_norms, block.packed) + column
     identity = code.constant(block.identity, block.packed, width)
-    with (
-        code.loop(0, depth, DEPTH_CHUNK) as start,
-        code.loop(0, TILE, width) as j,
-        code.loop(0, height, block.rows) as i,
-    ):
-        panel = i / width * width
-        xs, ys = row_panels + (panel * depth + (i - panel)), column_panels + j * depth
-        totals = [Variable(identity) for _ in range(block.rows)]
-        with code.loop(start, minimum(start + DEPTH_CHUNK, depth)) as k:
-            y = (ys + k * width).load(width)
+
+    def initial(i: Value, j: Value) -> Value:
+        return (column_norms + j).load(width) + row_norms[i] if block.from_norms else identity
+
+    def sweep(start: Value | int, stop: Value, *, in_chunks: bool) -> None:
+        with (
+            code.loop(0, TILE, width) as j,
+            code.loop(0, height, width) as panel,
+            code.loop(panel, minimum(panel + width, height), block.rows) as i,
+        ):
+            xs, ys = row_panels + (panel * depth - panel) + i, column_panels + j * depth
+            rows = range(block.rows)
+            totals = [Variable(identity if in_chunks else initial(i + r, j)) for r in rows]
+            with code.loop(start, stop) as k:
+                y = (ys + k * width).load(width)
+                for r, total in enumerate(totals):
+                    total.value = block.step(total.value, (xs + k * width)[r], y, k)
             for r, total in enumerate(totals):
-                total.value = block.combine(total.value, block.term(xs[k * width + r], y, k))
-        targets = [tile + ((i + r) * TILE + j) for r in range(block.rows)]
-        with code.either(start.equals(0)) as (first_chunk, later_chunk):
-            with first_chunk:
-                for r, (total, target) in enumerate(zip(totals, targets, strict=True)):
-                    result = total.value
-                    if with_norms:
-                        result = row_norms[i + r] + (column_norms + j).load(width) - 2.0 * result
-                    target.store(result)
-            with later_chunk:
-                for total, target in zip(totals, targets, strict=True):
-                    stored = target.load(width, identity.lanes).astype(block.packed)
-                    addition = -2.0 * total.value if with_norms else total.value
-                    target.store(block.combine(stored, addition))
+                target, result = tile + j + i * TILE + r * TILE, total.value
+                if in_chunks:
+                    stored = target.load(width, result.lanes).astype(block.packed)
+                    result = block.combine(stored, result)
+                target.store(result)
+
+    with code.either(depth <= DEPTH_CHUNK) as (shallow, deep):
+        with shallow:
+            sweep(0, depth, in_chunks=False)
+        with deep:
+            # Each chunk starts afresh, which also keeps rounding errors from growing with depth.
+            with code.loop(0, TILE) as i, code.loop(0, TILE, width) as j:
+                (tile + (i * TILE + j)).store(initial(i, j))
+            with code.loop(0, depth, DEPTH_CHUNK) as start:
+                sweep(start, minimum(start + DEPTH_CHUNK, depth), in_chunks=True)
 
 
 def _magnitude(difference: Value, power: int) -> Value:
@@ -121,9 +132,13 @@ def differences(
     tile: Value,
 ) -> None:
     """Σ |xᵢ − yᵢ|^power."""
-    block = _Block(dtype, _rows_in_registers(dtype, 3), lambda x, y, _: _magnitude(y - x, power))
+
+    def step(total: Value, x: Value, y: Value, _: Value) -> Value:
+        return total + _magnitude(y - x, power)
+
+    block = _Block(dtype, _rows_in_registers(dtype, 3), step)
     fields = code.read(Operands, operands)
-    _fill(code, block, fields, (row, column), height, code.pointer(tile, dtype))
+    _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 
 @vector_function
@@ -138,10 +153,14 @@ def dot_products(
     height: Value,
     tile: Value,
 ) -> None:
-    """⟨x, y⟩, or from it ‖x − y‖², at half the arithmetic of `differences`."""
-    block = _Block(dtype, _rows_in_registers(dtype, 1), lambda x, y, _: x * y)
-    fields, target = code.read(Operands, operands), code.pointer(tile, dtype)
-    _fill(code, block, fields, (row, column), height, target, with_norms=as_distances)
+    """⟨x, y⟩, or else ‖x − y‖²/2 = ‖x‖²/2 + ‖y‖²/2 − ⟨x, y⟩ given the halved squared norms."""
+
+    def step(total: Value, x: Value, y: Value, _: Value) -> Value:
+        return total - x * y if as_distances else total + x * y
+
+    block = _Block(dtype, _rows_in_registers(dtype, 1), step, from_norms=as_distances)
+    fields = code.read(Operands, operands)
+    _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 
 @vector_function
@@ -162,12 +181,13 @@ def coordinate_products(
     scale, stored = code.pointer(fields.scale, DOUBLE), code.pointer(fields.numbers, arithmetic)
     numbers = [stored[index] for index in range(factor.number_count)]
 
-    def term(x: Value, y: Value, k: Value) -> Value:
+    def step(total: Value, x: Value, y: Value, k: Value) -> Value:
         t = ((y - x) * scale[k]).astype(arithmetic)
-        return factor.run([t], [t.filled(n) for n in numbers], OPERATIONS)[0].astype(DOUBLE)
+        (value,) = factor.run([t], [t.filled(number) for number in numbers], OPERATIONS)
+        return total * value.astype(DOUBLE)
 
-    block = _Block(DOUBLE, 2, term, 1.0, operator.mul)
-    _fill(code, block, fields, (row, column), height, code.pointer(tile, dtype))
+    block = _Block(DOUBLE, 2, step, 1.0, operator.mul)
+    _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 
 @vector_function

@@ -32,15 +32,23 @@ from rkhs_fast.samples import Array
 # The geometry's share of the promised 1e-12 and 1e-5, by item size. The profile has the rest.
 _ERROR_BUDGET = {8: 0.75e-12, 4: 0.75e-5}
 _EPSILON = {8: 2.0**-52, 4: 2.0**-23}
-_DEEPEST_BY_DIFFERENCES = 4
-_DEEPEST_WORTH_DIFFERENCES = 32
+# Differences are as fast as dot products up to the first depth, and beat dot products that need
+# many repairs up to the second.
+_DEEPEST_BY_DIFFERENCES, _DEEPEST_WORTH_DIFFERENCES = (
+    (16, math.inf) if host.ADDS_BESIDE_MULTIPLIES else (3, 32)
+)
 
 
 class Points(NamedTuple):
-    """`columns` is `rows` itself in a symmetric matrix."""
+    """`columns` is `rows` itself in a symmetric matrix.
+
+    `exact_zeros` asks for a distance of exactly 0 between equal points. A sum can do without
+    that, but a stored matrix should have exact ones on its diagonal.
+    """
 
     rows: Array
     columns: Array
+    exact_zeros: bool
 
     @property
     def depth(self) -> int:
@@ -55,15 +63,10 @@ class Points(NamedTuple):
 
 
 class Prepared(NamedTuple):
-    """Operands, and the cycles that one entry costs.
-
-    `exact_zeros`, where it differs, also gives equal points a distance of exactly 0. A sum can
-    do without that, but a stored matrix should have exact ones on its diagonal.
-    """
+    """Operands, and the cycles that one entry costs."""
 
     operands: Operands
     cost: float
-    exact_zeros: Any = None
 
 
 def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepared:
@@ -112,56 +115,75 @@ def _coordinate_product(
     return Prepared(operands, _cost(points, DOUBLE, 25))
 
 
+class _Accuracy(NamedTuple):
+    """Which distances from a point can be trusted, given that point's norm (to the power).
+
+    Up to a norm of `limit` all can. Past it, those above `share` times the norm: they have
+    relative accuracy, which is enough because profiles have |s·k'(s)| ≤ ½. Below `noise` times
+    the norm, a distance cannot be told from zero.
+    """
+
+    limit: float
+    share: float
+    noise: float
+
+    @classmethod
+    def of_differences(cls, size: int, power: int) -> _Accuracy:
+        """Rounding the points moves a distance by at most two epsilons times the norm."""
+        limit = (_ERROR_BUDGET[size] / (2 * _EPSILON[size])) ** power
+        return cls(limit, 1 / limit, 0.0)
+
+    @classmethod
+    def of_dot_products(cls, size: int, depth: int) -> _Accuracy:
+        """Roundings add up like a random walk; this allows some eight standard deviations."""
+        steps = 3 + 2 * math.sqrt(min(depth, DEPTH_CHUNK)) + 2 * math.sqrt(depth // DEPTH_CHUNK)
+        error = steps * _EPSILON[size]
+        return cls(_ERROR_BUDGET[size] / error, 0.5 * error / _ERROR_BUDGET[size], 4 * error)
+
+
 def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepared:
     power, depth, size = geometry.power, points.depth, dtype.itemsize
-    rows, columns = points.pack(middle_of(points.columns), geometry.scale, dtype, power)
-    largest = max(rows.norms.max(), columns.norms.max())
-    overflows = not largest < FARTHEST[size] / 4
-    if overflows:
-        _mark_overflowing(rows, FARTHEST[size] / 4)
-        _mark_overflowing(columns, FARTHEST[size] / 4)
+    centre = middle_of(points.columns)
+    if power == 2 and depth > _DEEPEST_BY_DIFFERENCES:
+        accuracy = _Accuracy.of_dot_products(size, depth)
+        packed = points.pack(centre, geometry.scale * math.sqrt(2), dtype)
+        for side in packed[: 1 + (points.rows is not points.columns)]:
+            side.norms[:] /= 2
+        # Single precision can need so many repairs that differences are faster.
+        if (
+            size == 8
+            or depth > _DEEPEST_WORTH_DIFFERENCES
+            or not (geometry.relative or np.mean(packed[1].norms > accuracy.limit) > 0.1)
+        ):
+            operands = _distance_operands(geometry, points, packed, accuracy)
+            fill = code.dot_products(dtype, True)
+            return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
+    packed = points.pack(centre, geometry.scale, dtype, power)
+    operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))
+    return Prepared(operands._replace(fill=code.differences(dtype, power)), _cost(points, dtype, 2))
 
-    # By dot products, a squared distance is off by at most `rounding` times the squared norm.
-    rounding = _EPSILON[size] * (
-        3 + 2 * math.sqrt(min(depth, DEPTH_CHUNK)) + math.sqrt(depth / DEPTH_CHUNK)
-    )
-    limit = _ERROR_BUDGET[size] / rounding
-    by_dot_products = power == 2 and depth > _DEEPEST_BY_DIFFERENCES
-    if by_dot_products and size == 4 and depth <= _DEEPEST_WORTH_DIFFERENCES:
-        # Single precision would repair so many entries that differences are faster.
-        by_dot_products = not geometry.relative and np.mean(columns.norms > limit) < 0.1
-    if not by_dot_products:
-        # By differences, a distance is off by at most two epsilons times the norm.
-        limit = (_ERROR_BUDGET[size] / (2 * _EPSILON[size])) ** power
-    # Past the limit an entry needs relative accuracy: profiles have |s·k'(s)| ≤ ½.
-    share = 0.5 / limit if by_dot_products else 1 / limit
-    if geometry.relative:
-        limit = 0.0
 
-    row_norms = rows.norms.astype(dtype, copy=False)
-    operands = Operands(
-        code.dot_products(dtype, True) if by_dot_products else code.differences(dtype, power),
-        depth,
-        rows.panels,
-        columns.panels,
-        row_norms,
-        row_norms if rows is columns else columns.norms.astype(dtype, copy=False),
-    )
-
-    def repairing(share_within_limit: float) -> Operands:
-        return operands._replace(
-            scale=points.per_column(geometry.scale),
-            numbers=np.array([limit, share, share_within_limit], dtype),
-            repair=code.repair_distances(dtype, power),
-            row_points=points.rows,
-            column_points=points.columns,
-            last_column=len(points.columns) - 1,
-        )
-
-    return Prepared(
-        repairing(-1.0) if overflows or largest > limit else operands,
-        _cost(points, dtype, 1 if by_dot_products else 2),
-        (lambda: repairing(4 * rounding)) if by_dot_products else None,
+def _distance_operands(
+    geometry: Distance, points: Points, packed: tuple[Packed, Packed], accuracy: _Accuracy
+) -> Operands:
+    (rows, columns), dtype = packed, packed[0].panels.dtype
+    largest, farthest = max(rows.norms.max(), columns.norms.max()), FARTHEST[dtype.itemsize] / 4
+    if largest > farthest:
+        _mark_overflowing(rows, farthest)
+        _mark_overflowing(columns, farthest)
+    norms = (side.norms.astype(dtype, copy=False) for side in packed)
+    operands = Operands(0, points.depth, rows.panels, columns.panels, *norms)
+    limit = 0.0 if geometry.relative else accuracy.limit
+    exact_zeros = points.exact_zeros and accuracy.noise > 0
+    if largest <= limit and not exact_zeros:
+        return operands
+    return operands._replace(
+        scale=points.per_column(geometry.scale),
+        numbers=np.array([limit, accuracy.share, accuracy.noise if exact_zeros else -1.0], dtype),
+        repair=code.repair_distances(dtype, geometry.power),
+        row_points=points.rows,
+        column_points=points.columns,
+        last_column=len(points.columns) - 1,
     )
 
 

@@ -14,10 +14,8 @@ from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, vector_function
 from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
-from rkhs_fast.engine.cpu.packing import TILE
+from rkhs_fast.engine.cpu.packing import TILE, panel_width
 from rkhs_fast.kernels.formula import Program
-
-_INTERLEAVED_REGISTERS = 6
 
 
 def _for_each_group(
@@ -29,10 +27,10 @@ def _for_each_group(
     use: Callable[[Value, Value, int, Value], None],
 ) -> None:
     """Evaluate the formula on a range of rows, and call `use(row, column, output, values)`."""
-    group = min(_INTERLEAVED_REGISTERS * host.lanes(tiles.dtype), TILE)
+    group = panel_width(tiles.dtype)
     shape = code.constant(0.0, tiles.dtype, group)
     constants = [shape.filled(numbers[index]) for index in range(program.number_count)]
-    with code.loop(*rows) as i, code.loop(0, TILE, group) as j:
+    with code.loop(0, TILE, group) as j, code.loop(*rows) as i:
         first = tiles + (i * TILE + j)
         inputs = [(first + n * TILE * TILE).load(group) for n in range(program.input_count)]
         for output, values in enumerate(program.run(inputs, constants, OPERATIONS)):
@@ -41,7 +39,13 @@ def _for_each_group(
 
 @vector_function
 def evaluate(
-    code: Code, dtype: np.dtype[Any], program: Program, *, numbers: Value, tiles: Value, height: Value
+    code: Code,
+    dtype: np.dtype[Any],
+    program: Program,
+    *,
+    numbers: Value,
+    tiles: Value,
+    height: Value,
 ) -> None:
     """Overwrite the tiles with the formula's outputs."""
     memory = code.pointer(tiles, dtype)

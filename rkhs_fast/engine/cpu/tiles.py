@@ -37,11 +37,17 @@ class Tiles:
     """Holds the packed points. Reductions may use one instance from several threads at once."""
 
     def __init__(
-        self, formula: Formula, rows: Array, columns: Array | None, dtype: np.dtype[Any]
+        self,
+        formula: Formula,
+        rows: Array,
+        columns: Array | None,
+        dtype: np.dtype[Any],
+        *,
+        exact_zeros: bool,
     ) -> None:
         self.program, self.dtype, self.symmetric = formula.program, dtype, columns is None
         self.outputs = len(self.program.outputs)
-        points = Points(rows, rows if columns is None else columns)
+        points = Points(rows, rows if columns is None else columns, exact_zeros)
         self.shape = len(points.rows), len(points.columns)
         self._geometries = [prepare(geometry, points, dtype) for geometry in formula.geometries]
         with np.errstate(over="ignore"):  # reported when it reaches a result
@@ -49,14 +55,10 @@ class Tiles:
         self._tile_bytes = TILE * TILE * dtype.itemsize
         self.scratch_bytes = max(len(self._geometries), self.outputs) * self._tile_bytes
 
-    def source(self, *, diagonal: bool = True, exact_zeros: bool = False) -> Record:
+    def source(self, *, diagonal: bool = True) -> Record:
         """`diagonal` says whether `trim` keeps the pairs (i, i)."""
-        operands = (
-            geometry.exact_zeros() if exact_zeros and geometry.exact_zeros else geometry.operands
-            for geometry in self._geometries
-        )
         source = Source(
-            Record(*operands),
+            Record(*(geometry.operands for geometry in self._geometries)),
             len(self._geometries),
             self._numbers,
             profile_code.evaluate(self.dtype, self.program),

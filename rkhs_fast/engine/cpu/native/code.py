@@ -92,13 +92,6 @@ class Pointer:
         stored = self.load(count, value.lanes) if value.is_vector else self[0]
         self.store(stored + value.astype(self.dtype))
 
-    def prefetch(self) -> None:
-        """Start fetching this cache line. The address need not be valid."""
-        flag = ir.IntType(32)
-        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
-        callee = self._builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
-        self._builder.call(callee, [self._as(ir.IntType(8), 0), flag(0), flag(3), flag(1)])
-
     def _as(self, kind: Any, offset: int) -> Any:
         return self._builder.bitcast((self + offset)._raw, kind.as_pointer())
 

@@ -14,6 +14,8 @@ IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))
 
 VECTOR_BYTES = 64 if "avx512f" in FEATURES else 32 if "avx" in FEATURES else 16
 VECTOR_REGISTERS = 16 if IS_X86 and VECTOR_BYTES < 64 else 32
+ADDS_BESIDE_MULTIPLIES = NAME.startswith("znver")
+"""Whether additions have their own pipes, so that a subtraction costs a product little time."""
 
 
 def lanes(dtype: np.dtype[Any]) -> int:

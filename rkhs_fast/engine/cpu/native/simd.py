@@ -11,6 +11,8 @@ import numpy as np
 from llvmlite import ir
 from numba.core import cgutils
 
+from rkhs_fast.engine.cpu.native import host
+
 Operand: TypeAlias = "Value | float"
 
 _INDEX = ir.IntType(32)
@@ -108,6 +110,21 @@ class Value:
         """The same bits as integers if they are real numbers, and the other way round."""
         kind = "i" if self.is_real else "f"
         return self._cast("bitcast", np.dtype(f"{kind}{self.dtype.itemsize}"))
+
+    def in_step(self) -> Value:
+        """The same value, with all registers computed before any is used.
+
+        Left alone, LLVM finishes one register's chain of instructions before it starts the next,
+        and the processor then waits on their latencies. An empty assembly block prevents that.
+        """
+        if len(self.parts) == 1 or not (host.IS_X86 or host.IS_ARM):
+            return self
+        count, kinds = len(self.parts), [self.type] * len(self.parts)
+        register = "=w" if host.IS_ARM else "=v" if host.VECTOR_BYTES == 64 else "=x"
+        constraints = ",".join([register] * count + [str(index) for index in range(count)])
+        signature = ir.FunctionType(ir.LiteralStructType(kinds), kinds)
+        same = self.builder.asm(signature, "", constraints, self.parts, side_effect=False)
+        return Value(self.builder, [self.builder.extract_value(same, i) for i in range(count)])
 
     def sum(self) -> Value:
         """Add all lanes, in a fixed order."""

@@ -34,10 +34,11 @@ def decay(x: Value) -> Value:
     """2 ** -x. It is exactly 1 at 0, and exactly 0 past the smallest normal number."""
     info = np.finfo(x.dtype)
     x = minimum(x, float(info.maxexp - 1))
-    shifted = _rounding_shift(x) - x
-    fraction = (_rounding_shift(x) - shifted) - x
+    shift = _rounding_shift(x) + (info.maxexp - 1)  # with the bias, the low bits are an exponent
+    shifted = shift - x
+    fraction = (shift - shifted) - x
     power = _polynomial(fraction, _exp2_coefficients(_EXP2_DEGREE[x.dtype.itemsize]))
-    return (power.reinterpreted() + (shifted.reinterpreted() << info.nmant)).reinterpreted()
+    return power * (shifted.reinterpreted() << info.nmant).reinterpreted()
 
 
 def exp2(x: Value) -> Value:
@@ -79,7 +80,7 @@ def _rounding_shift(x: Value) -> float:
 def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     result = x.filled(coefficients[-1])
     for coefficient in reversed(coefficients[:-1]):
-        result = result * x + coefficient
+        result = (result * x + coefficient).in_step()
     return result
 
 

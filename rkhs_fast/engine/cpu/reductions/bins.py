@@ -106,7 +106,10 @@ def _task(dtype: np.dtype[Any]) -> Any:
                                 for j in range(TILE):
                                     sums[output * TILE + j] += tile[i * TILE + j]
                     else:
-                        call(job.add_to_column_sums, (source.numbers, tiles, start, end, sums_address))
+                        call(
+                            job.add_to_column_sums,
+                            (source.numbers, tiles, start, end, sums_address),
+                        )
                     if row + end == min(edges[row_bin + 1], stop):
                         cell = ((row_bin - top) * across + column_bin - left) * outputs
                         totals = pointer(patch + cell * WORD, np.float64)

@@ -24,7 +24,7 @@ class _Job(NamedTuple):
 
 def store(tiles: Tiles, out: NDArray[Any]) -> Array:
     """Fill `out` with the first output. Returns one number, which is finite if all entries are."""
-    job = Record(_Job(tiles.source(exact_zeros=True), out, out.strides[0]))
+    job = Record(_Job(tiles.source(), out, out.strides[0]))
     return run_job(_task(tiles.dtype), job, tiles.plan(32), tiles.scratch_bytes, 1, np.zeros(1))
 
 

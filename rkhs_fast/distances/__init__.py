@@ -1,0 +1,1 @@
+"""Distances between samples, Gram matrices, and the rules that choose a bandwidth."""

@@ -1,0 +1,150 @@
+"""Bandwidths chosen from the data.
+
+They depend on the pooled rows as a set: never on the order of rows, nor on which sample a row
+came from. A permutation test stays exact for that reason.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Gaussian, Kernel, Stationary
+from rkhs_fast.kernels.base import require_kernel
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Distance, power_of_two_near
+from rkhs_fast.samples import Array, Data, as_samples
+
+_MEDIAN_ROWS = 1000
+_CLIPPED_SHARE = 0.05
+_BLOCK_VALUES = 1 << 18
+
+
+def resolve_kernel(kernel: Kernel | None, *samples: Data) -> Kernel:
+    """Return `kernel` with each "median" bandwidth replaced by its value on the pooled samples.
+
+    The value is the median of the non-zero distances between rows: of all pairs up to 1000 rows,
+    and beyond that of 1000 rows evenly spread from the centre outwards. None gives the default
+    kernel: a Gaussian at the median distance, on columns scaled by their spread.
+
+    >>> resolve_kernel(Gaussian(), [0, 1], [4])
+    Gaussian(bandwidth=3.0)
+    """
+    if not samples:
+        raise TypeError("resolve_kernel needs at least one sample")
+    arrays, _ = as_samples(**{f"sample {n}": data for n, data in enumerate(samples, start=1)})
+    return Pooled(np.concatenate(arrays) if len(arrays) > 1 else arrays[0]).resolve(kernel)
+
+
+class Pooled:
+    """Checked rows, and the summaries of them that bandwidths need, each computed once."""
+
+    def __init__(self, points: Array) -> None:
+        self.points = points
+        self._medians: dict[tuple[int, bool], float] = {}
+
+    def resolve(self, kernel: Kernel | None) -> Kernel:
+        if kernel is None:
+            return self.on_scaled_columns(Gaussian())
+        return require_kernel(kernel).map_terms(self._resolve_term)
+
+    def on_scaled_columns(self, kernel: Stationary) -> Stationary:
+        """Give each column a bandwidth of its spread times the median of the scaled distances."""
+        bandwidths = self.spreads * self._median_distance(kernel.norm, scaled=True)
+        return _with_bandwidth(kernel, bandwidths if len(bandwidths) > 1 else bandwidths[0])
+
+    @property
+    def centre(self) -> Array:
+        """Each column's median."""
+        return self._summary[0]
+
+    @property
+    def spreads(self) -> Array:
+        """Each column's standard deviation after clipping 5% at each end.
+
+        Where that is 0 it is the plain standard deviation, and for a constant column it is 1.
+        """
+        return np.where(self._summary[1] > 0, self._summary[1], 1.0)
+
+    def _resolve_term(self, kernel: Kernel) -> Kernel:
+        if not isinstance(kernel, Stationary):
+            return kernel
+        if kernel.bandwidth == "median":
+            return _with_bandwidth(kernel, self._median_distance(kernel.norm, scaled=False))
+        if isinstance(kernel.bandwidth, tuple) and len(kernel.bandwidth) != self.points.shape[1]:
+            raise ValueError(
+                f"the kernel has {len(kernel.bandwidth)} bandwidths, "
+                f"but the data has {self.points.shape[1]} columns"
+            )
+        return kernel
+
+    @cached_property
+    def _summary(self) -> tuple[Array, Array]:
+        count, depth = self.points.shape
+        centre, spread = np.empty(depth), np.empty(depth)
+        clipped = min(math.ceil(_CLIPPED_SHARE * (count - 1)), (count - 1) // 2)
+        for columns in _blocks(depth, count):
+            values = self.points[:, columns].T.copy()
+            values.sort()  # sums in sorted order cannot depend on the order of the rows
+            centre[columns] = values[:, count // 2]
+            values -= centre[columns, None]
+            inner = values[:, clipped] < values[:, -1 - clipped]
+            low = np.where(inner, values[:, clipped], values[:, 0])[:, None]
+            high = np.where(inner, values[:, -1 - clipped], values[:, -1])[:, None]
+            values[:, :clipped] = np.maximum(values[:, :clipped], low)
+            values[:, count - clipped :] = np.minimum(values[:, count - clipped :], high)
+            unit = np.where(high > low, high - low, 1.0)  # keeps the squares in range
+            values /= unit
+            spread[columns] = values.std(axis=1) * unit[:, 0]
+        return centre, spread
+
+    def _median_distance(self, norm: int, *, scaled: bool) -> float:
+        if (norm, scaled) not in self._medians:
+            unit = 1.0 if scaled else power_of_two_near(float(self._summary[1].max()))
+            scale = 1 / self.spreads if scaled else np.full(len(self.centre), 1 / unit)
+            distance = Formula(Distance(norm, scale, relative=True))
+            powers = Gram(distance, self._spread_rows(scale), precision="double").store().ravel()
+            self._medians[norm, scaled] = unit * _nonzero_median(powers, 1 / norm)
+        return self._medians[norm, scaled]
+
+    def _spread_rows(self, scale: Array) -> Array:
+        """Rows evenly spaced in the order of their distance from the centre."""
+        count, depth = self.points.shape
+        if count <= _MEDIAN_ROWS:
+            return self.points
+        # Rounded distances come first. Ties fall to a projection on an arbitrary direction.
+        keys = np.empty((count, 2), np.float32)
+        direction = np.sqrt(np.arange(depth) + math.pi)
+        with np.errstate(over="ignore", invalid="ignore"):
+            for rows in _blocks(count, depth):
+                offsets = (self.points[rows] - self.centre) * scale
+                keys[rows, 0] = np.einsum("ij,j->i", offsets, direction)
+                keys[rows, 1] = np.einsum("ij,ij->i", offsets, offsets)
+        order = np.argsort(keys.view("<u8")[:, 0])
+        return self.points[order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)]]
+
+
+def _with_bandwidth(kernel: Any, bandwidth: Any) -> Stationary:
+    changed: Stationary = replace(kernel, bandwidth=bandwidth)
+    return changed
+
+
+def _blocks(length: int, values_each: int) -> Iterator[slice]:
+    step = max(_BLOCK_VALUES // values_each, 8)
+    return (slice(start, start + step) for start in range(0, length, step))
+
+
+def _nonzero_median(powers: Array, root: float) -> float:
+    """The median root of the non-zero entries of a symmetric matrix, or 1 if there are none."""
+    nonzero = np.count_nonzero(powers > 0)
+    if nonzero == 0:
+        return 1.0
+    middle = len(powers) - nonzero // 2
+    powers.partition(middle)
+    return float(powers[:middle].max() ** root + powers[middle] ** root) / 2

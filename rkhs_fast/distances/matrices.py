@@ -1,0 +1,111 @@
+"""Gram matrices, stored or as linear operators."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.config import config_context, get_config
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Kernel
+from rkhs_fast.samples import Array, Data, as_points
+
+_STAGING_VALUES = 1 << 22
+
+
+def gram(
+    x: Data, y: Data = None, *, kernel: Kernel | None, out: NDArray[Any] | None = None
+) -> NDArray[Any]:
+    """Return the matrix K[i, j] = kernel(x[i], y[j]); without `y`, that of `x` with itself.
+
+    A median bandwidth comes from `y` alone, so `gram(test, train)` matches `gram(train)`. The
+    result is float64, or float32 in single precision. `out` receives it if given, and may be a
+    memory map. Time is O(m·n·d), and half that without `y`.
+
+    >>> from rkhs_fast.kernels import Gaussian
+    >>> gram([0, 1], kernel=Gaussian(1.0)).round(4)
+    array([[1.    , 0.6065],
+           [0.6065, 1.    ]])
+    """
+    rows, columns, kernel = _checked(x, y, kernel)
+    matrix = Gram.of_kernel(kernel, rows, columns)
+    if out is None:
+        return matrix.store()
+    columns = rows if columns is None else columns
+    _require_suitable(out, matrix.shape, rows, columns)
+    if out.dtype == matrix.dtype and out.flags.aligned and out.strides[1] == out.itemsize:
+        return matrix.store(out)
+    step = max(_STAGING_VALUES // len(columns), 256)
+    for start in range(0, len(rows), step):
+        block = slice(start, start + step)
+        out[block] = Gram.of_kernel(kernel, rows[block], columns).store()
+    return out
+
+
+def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
+    """Return `gram(x, y)` as a SciPy `LinearOperator` that stores no matrix.
+
+    It keeps a copy of the points, and the precision in force now. A product with t vectors takes
+    O(m·n·(d + t)) time and O((m + n)·t) memory, and is float64.
+
+    >>> from rkhs_fast.kernels import Linear
+    >>> gram_operator([1, 2], [3, 4], kernel=Linear()) @ [1.0, 1.0]
+    array([ 7., 14.])
+    """
+    from scipy.sparse.linalg import LinearOperator
+
+    rows, columns, resolved = _checked(x, y, kernel)
+    rows, columns = rows.copy(), None if columns is None else columns.copy()
+    forward, precision = Gram.of_kernel(resolved, rows, columns), get_config().precision
+
+    @cache
+    def backward() -> Gram:
+        with config_context(precision=precision):
+            return forward if columns is None else Gram.of_kernel(resolved, columns, rows)
+
+    def product(vectors: NDArray[Any]) -> NDArray[Any]:
+        return _multiply(forward, vectors)
+
+    def transposed_product(vectors: NDArray[Any]) -> NDArray[Any]:
+        return _multiply(backward(), vectors)
+
+    return LinearOperator(
+        forward.shape,
+        matvec=product,
+        matmat=product,
+        rmatvec=transposed_product,
+        rmatmat=transposed_product,
+        dtype=np.float64,
+    )
+
+
+def _checked(x: Data, y: Data, kernel: Kernel | None) -> tuple[Array, Array | None, Kernel]:
+    if y is None:
+        rows, _ = as_points(x, "x")
+        return rows, None, Pooled(rows).resolve(kernel)
+    columns, like = as_points(y, "y")
+    rows, _ = as_points(x, "x", like)
+    return rows, None if x is y else columns, Pooled(columns).resolve(kernel)
+
+
+def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Array) -> None:
+    if not isinstance(out, np.ndarray) or out.dtype.kind != "f":
+        found = out.dtype if isinstance(out, np.ndarray) else type(out).__name__
+        raise TypeError(f"out must be a NumPy array of floats, not {found}")
+    if out.shape != shape:
+        raise ValueError(f"out has shape {out.shape}, but the matrix has shape {shape}")
+    if not out.flags.writeable:
+        raise ValueError("out is read-only")
+    if any(np.may_share_memory(out, points) for points in inputs):
+        raise ValueError("out shares memory with the points, which it would overwrite")
+
+
+def _multiply(matrix: Gram, vectors: NDArray[Any]) -> NDArray[Any]:
+    if np.iscomplexobj(vectors):
+        return _multiply(matrix, vectors.real) + 1j * _multiply(matrix, vectors.imag)
+    checked, _ = as_points(vectors, "the vector")
+    return np.asarray(matrix.multiply(checked.T)[0].T)

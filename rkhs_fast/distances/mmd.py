@@ -1,0 +1,139 @@
+"""Maximum mean discrepancy."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast.config import Precision, get_config
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.result import MetricResult
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Kernel
+from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Frame, middle_of
+from rkhs_fast.samples import Array, Data, as_samples, as_weights, require_two_rows
+
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = True) -> float:
+    """Estimate the squared MMD, E k(X, X') + E k(Y, Y') − 2 E k(X, Y).
+
+    The unbiased estimate is the U-statistic: it leaves out each row's pair with itself, and can
+    be negative. The other is the V-statistic. With no kernel, the answer does not depend on the
+    columns' units (see `resolve_kernel`). Time is O((m + n)²·d) and memory O((m + n)·d).
+
+    >>> from rkhs_fast.kernels import Linear
+    >>> mmd2([0, 2], [3, 5], kernel=Linear(), unbiased=False)
+    9.0
+    """
+    (x, y), _ = as_samples(x=x, y=y)
+    if unbiased:
+        require_two_rows("the unbiased estimate", x=x, y=y)
+    pooled = np.concatenate([x, y])
+    return _from_sums(Pooled(pooled).resolve(kernel), pooled, len(x), unbiased)
+
+
+def mmd(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | None = None,
+    x_weights: Data = None,
+    y_weights: Data = None,
+) -> MetricResult:
+    """Return the MMD between two weighted samples, √(Σ wᵢ wⱼ k(zᵢ, zⱼ)), with its witness.
+
+    z pools the rows, and w holds x's weights and minus y's, each scaled to sum to 1. The witness
+    is Σ wᵢ k(·, zᵢ) / MMD, or 0 if the MMD is 0. A data-driven bandwidth counts each row of
+    positive weight once. Time is O((m + n)²·d) and memory O((m + n)·d).
+
+    >>> from rkhs_fast.kernels import Linear
+    >>> result = mmd([0, 2], [3, 5], kernel=Linear())
+    >>> result.value, result.witness([1, 2])
+    (3.0, array([-1., -2.]))
+    """
+    (x, y), columns = as_samples(x=x, y=y)
+    pooled, weights = signed_measure(x, y, x_weights, y_weights)
+    kernel = Pooled(pooled).resolve(kernel)
+    if x_weights is None and y_weights is None:
+        squared = _from_sums(kernel, pooled, len(x), unbiased=False)
+    else:
+        terms = weights * embedding_at_own_rows(kernel, pooled, weights)
+        squared = _above_rounding(terms.sum(), np.abs(terms).sum())
+    value = math.sqrt(squared)
+    coefficients = weights / value if value else np.zeros_like(weights)
+    return MetricResult(
+        value, _Witness(kernel, pooled, coefficients, get_config().precision), columns
+    )
+
+
+def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tuple[Array, Array]:
+    """Pool the rows that have weight. x's weights sum to 1, and y's to −1."""
+    positive = as_weights(x_weights, len(x), "x_weights")
+    weights = np.concatenate([positive, -as_weights(y_weights, len(y), "y_weights")])
+    pooled = np.concatenate([x, y])
+    return (pooled, weights) if weights.all() else (pooled[weights != 0], weights[weights != 0])
+
+
+def centred_expression(kernel: Kernel, pooled: Array, *others: Array) -> Expression:
+    """The kernel, measured from the data's centre wherever that leaves its MMD unchanged.
+
+    Far from the origin, a linear or energy kernel's huge terms would cancel and leave no digits.
+    """
+    movable = kernel.has_shift_invariant_mmd and not kernel.is_stationary
+    return kernel.expression(Frame((pooled, *others), middle_of(pooled) if movable else 0.0))
+
+
+def embedding_at_own_rows(kernel: Kernel, pooled: Array, weights: Array) -> Array:
+    """Σⱼ wⱼ k(zᵢ, zⱼ) for each i, up to a constant, for weights that sum to 0."""
+    matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
+    return np.asarray(matrix.multiply(weights[None])[0, 0])
+
+
+def mmd2_terms(
+    within_x: Any, within_y: Any, across: Any, m: int, n: int, unbiased: bool
+) -> tuple[Any, Any]:
+    """Return the squared MMD from its three kernel sums, and the size of what cancels in it."""
+    means = within_x / (m * (m - unbiased)), within_y / (n * (n - unbiased)), 2 * across / (m * n)
+    return means[0] + means[1] - means[2], abs(means[0]) + abs(means[1]) + abs(means[2])
+
+
+def _from_sums(kernel: Kernel, pooled: Array, m: int, unbiased: bool) -> float:
+    matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
+    edges = np.array([0, m, len(pooled)])
+    (within_x, across), (_, within_y) = matrix.bin_sums(edges, diagonal=not unbiased)[0].tolist()
+    value, size = mmd2_terms(within_x, within_y, across, m, len(pooled) - m, bool(unbiased))
+    return float(value) if unbiased else _above_rounding(value, size)
+
+
+def _above_rounding(square: float, size: float) -> float:
+    """A V-statistic is never negative, and a square root would magnify its rounding error."""
+    return float(square) if square > _ROUNDING * size else 0.0
+
+
+@dataclass(frozen=True, eq=False)
+class _Witness:
+    kernel: Kernel
+    pooled: Array
+    coefficients: Array
+    precision: Precision
+
+    def __call__(self, points: Array) -> Array:
+        values = self._evaluate(centred_expression(self.kernel, self.pooled, points), points)
+        if self.kernel.is_stationary or not self.kernel.has_shift_invariant_mmd:
+            return values
+        # Centring moved the function by a constant, which one point reveals.
+        zero = np.zeros((1, points.shape[1]))
+        plain = self._evaluate(self.kernel.expression(Frame((self.pooled,))), zero)
+        centred = self._evaluate(centred_expression(self.kernel, self.pooled, zero), zero)
+        return values + (plain - centred)
+
+    def _evaluate(self, expression: Expression, points: Array) -> Array:
+        matrix = Gram(Formula(expression), points, self.pooled, precision=self.precision)
+        return np.asarray(matrix.multiply(self.coefficients[None])[0, 0])
