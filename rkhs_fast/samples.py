@@ -149,7 +149,10 @@ def _masked_cells(data: Data) -> NDArray[np.bool_] | None:
 
 def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] | None) -> Array:
     if values.dtype.kind not in "biuf":
+        has_imaginary = values.dtype.kind == "c" and values.imag.any()
         for (row, column), cell in np.ndenumerate(values):
+            if has_imaginary and cell.imag == 0:
+                continue
             if values.dtype.kind != "O" or not isinstance(cell, Real | Decimal | np.bool_):
                 raise TypeError(
                     f"{argument} must hold real numbers, but has {cell!r} "

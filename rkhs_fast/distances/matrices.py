@@ -67,10 +67,10 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
         with config_context(precision=precision):
             return forward if columns is None else Gram.of_kernel(resolved, columns, rows)
 
-    def product(vectors: NDArray[Any]) -> NDArray[Any]:
+    def product(vectors: NDArray[Any]) -> Any:
         return _multiply(forward, vectors)
 
-    def transposed_product(vectors: NDArray[Any]) -> NDArray[Any]:
+    def transposed_product(vectors: NDArray[Any]) -> Any:
         return _multiply(backward(), vectors)
 
     return LinearOperator(
@@ -104,8 +104,8 @@ def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Array)
         raise ValueError("out shares memory with the points, which it would overwrite")
 
 
-def _multiply(matrix: Gram, vectors: NDArray[Any]) -> NDArray[Any]:
+def _multiply(matrix: Gram, vectors: NDArray[Any]) -> Any:
     if np.iscomplexobj(vectors):
         return _multiply(matrix, vectors.real) + 1j * _multiply(matrix, vectors.imag)
     checked, _ = as_points(vectors, "the vector")
-    return np.asarray(matrix.multiply(checked.T)[0].T)
+    return matrix.multiply(checked.T)[0].T

@@ -64,8 +64,9 @@ def mmd(
     if x_weights is None and y_weights is None:
         squared = _from_sums(kernel, pooled, len(x), unbiased=False)
     else:
+        (diagonal,) = Formula(centred_expression(kernel, pooled)).diagonal(pooled)
         terms = weights * embedding_at_own_rows(kernel, pooled, weights)
-        squared = _above_rounding(terms.sum(), np.abs(terms).sum())
+        squared = _above_rounding(terms.sum(), 2 * np.abs(weights * diagonal).sum())
     value = math.sqrt(squared)
     coefficients = weights / value if value else np.zeros_like(weights)
     return MetricResult(

@@ -38,7 +38,7 @@ class Gram:
         from rkhs_fast.engine import cpu  # imports Numba, which is slow
 
         single = (precision or get_config().precision) == "single"
-        self.dtype = np.dtype(np.float32 if single else np.float64)
+        self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         self.shape = (len(rows), len(rows if columns is None else columns))
         if single:
             _require_single_range(formula, rows, columns)

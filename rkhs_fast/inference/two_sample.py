@@ -74,7 +74,7 @@ def _ladder(pooled: Pooled) -> tuple[list[Kernel], Formula]:
 
 
 def _listed(given: Kernel | Sequence[Kernel], pooled: Pooled) -> tuple[list[Kernel], Formula]:
-    listed = given if isinstance(given, list | tuple) else [given]
+    listed: Any = given if isinstance(given, list | tuple) else [given]
     if not listed:
         raise ValueError("the list of kernels is empty")
     kernels = [pooled.resolve(kernel) for kernel in listed]

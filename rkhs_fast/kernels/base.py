@@ -52,7 +52,9 @@ class Kernel(ABC):
     def __mul__(self, other: Kernel | float) -> Kernel:
         if isinstance(other, Kernel):
             return Product(self, other)
-        return Scaled(self, other) if isinstance(other, Real) else NotImplemented
+        if isinstance(other, Real):
+            return Scaled(self, other)
+        return NotImplemented
 
     __rmul__ = __mul__
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from dataclasses import dataclass
 from numbers import Integral
@@ -152,11 +153,11 @@ class BSpline(Stationary):
 
         def factor(t: Expression) -> Expression:
             length = abs(t)
-            first, *others = (
+            terms = (
                 maximum(knot - length, 0.0) ** self.order * (weight / sum(at_zero))
                 for knot, weight in weights.items()
             )
-            return sum(others, first)
+            return functools.reduce(Expression.__add__, terms)
 
         cancellation = sum(map(abs, at_zero)) / sum(at_zero)
         return CoordinateProduct(factor, self._scale(), rounding=self.order * cancellation / 2)

@@ -27,10 +27,10 @@ _MATH_NAMES = {
     "lgamma": "gammaln",
     "pow": "power",
 }
-_NATIVE = (
-    "sqrt exp2 log2 sin cos tan arcsin arccos arctan sinh cosh tanh log1p expm1 erf erfc gamma "
-    "gammaln floor ceil minimum maximum absolute negative positive add subtract multiply divide"
-).split()  # noqa: SIM905
+_NATIVE = """
+    add subtract multiply divide negative positive absolute minimum maximum floor ceil sqrt exp2
+    log2 log1p expm1 sin cos tan arcsin arccos arctan sinh cosh tanh erf erfc gamma gammaln
+"""
 
 
 def _truth(condition: Expression) -> Expression:
@@ -43,7 +43,7 @@ def _equal(first: Operand, second: Operand) -> Expression:
 
 
 _FUNCTIONS: dict[str, Callable[..., Expression]] = {
-    **{name: functools.partial(Expression, name) for name in _NATIVE},
+    **{name: functools.partial(Expression, name) for name in _NATIVE.split()},
     "power": operator.pow,
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1.0 / x,

@@ -176,17 +176,16 @@ def coordinate_products(
     height: Value,
     tile: Value,
 ) -> None:
-    """Π factor((xᵢ − yᵢ)·scaleᵢ), from points packed as they are, in double precision."""
+    """Π factor((xᵢ − yᵢ)·scaleᵢ), from points packed in the type of `arithmetic`."""
     fields = code.read(Operands, operands)
-    scale, stored = code.pointer(fields.scale, DOUBLE), code.pointer(fields.numbers, arithmetic)
+    scale, stored = (code.pointer(at, arithmetic) for at in (fields.scale, fields.numbers))
     numbers = [stored[index] for index in range(factor.number_count)]
 
     def step(total: Value, x: Value, y: Value, k: Value) -> Value:
-        t = ((y - x) * scale[k]).astype(arithmetic)
-        (value,) = factor.run([t], [t.filled(number) for number in numbers], OPERATIONS)
-        return total * value.astype(DOUBLE)
+        t = (y - x) * scale[k]
+        return total * factor.run([t], [t.filled(number) for number in numbers], OPERATIONS)[0]
 
-    block = _Block(DOUBLE, 2, step, 1.0, operator.mul)
+    block = _Block(arithmetic, 2, step, 1.0, operator.mul)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 

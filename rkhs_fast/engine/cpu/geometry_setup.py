@@ -100,19 +100,25 @@ def _cost(points: Points, dtype: np.dtype[Any], instructions: float) -> float:
 def _coordinate_product(
     geometry: CoordinateProduct, points: Points, dtype: np.dtype[Any]
 ) -> Prepared:
+    arithmetic, scale = DOUBLE, points.per_column(geometry.scale)
+    if dtype != DOUBLE:
+        # Rounding the points moves the product by at most an epsilon times their L1 norms.
+        rows, columns = points.pack(middle_of(points.columns), scale, dtype, 1)
+        roundings = points.depth * geometry.rounding + max(rows.norms.max(), columns.norms.max())
+        if roundings * _EPSILON[dtype.itemsize] < _ERROR_BUDGET[dtype.itemsize]:
+            arithmetic, scale = dtype, np.ones(points.depth, dtype)
+    if arithmetic == DOUBLE:
+        rows, columns = points.pack(0.0, 1.0, DOUBLE)
     factor = Formula(geometry.factor(Geometry()))
-    error = points.depth * geometry.rounding * _EPSILON[dtype.itemsize]
-    arithmetic = dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
-    rows, columns = points.pack(0.0, 1.0, DOUBLE)
     operands = Operands(
         code.coordinate_products(dtype, arithmetic, factor.program),
         points.depth,
         rows.panels,
         columns.panels,
-        scale=points.per_column(geometry.scale),
+        scale=scale,
         numbers=np.array(factor.numbers, arithmetic),
     )
-    return Prepared(operands, _cost(points, DOUBLE, 25))
+    return Prepared(operands, _cost(points, arithmetic, 25))
 
 
 class _Accuracy(NamedTuple):
@@ -171,8 +177,8 @@ def _distance_operands(
     if largest > farthest:
         _mark_overflowing(rows, farthest)
         _mark_overflowing(columns, farthest)
-    norms = (side.norms.astype(dtype, copy=False) for side in packed)
-    operands = Operands(0, points.depth, rows.panels, columns.panels, *norms)
+    down, across = (side.norms.astype(dtype, copy=False) for side in packed)
+    operands = Operands(0, points.depth, rows.panels, columns.panels, down, across)
     limit = 0.0 if geometry.relative else accuracy.limit
     exact_zeros = points.exact_zeros and accuracy.noise > 0
     if largest <= limit and not exact_zeros:

@@ -37,7 +37,7 @@ class Packed(NamedTuple):
 
 class _Job(NamedTuple):
     points: Any
-    count: int
+    length: int
     depth: int
     transform: Any
     power: int
@@ -78,7 +78,7 @@ def _task(dtype: np.dtype[Any]) -> Any:
         origin = pointer(job.transform, np.float64)
         scale = pointer(job.transform + job.depth * WORD, np.float64)
         for index in range(task.row_start, task.row_stop):
-            point = pointer(job.points + min(index, job.count - 1) * job.depth * WORD, np.float64)
+            point = pointer(job.points + min(index, job.length - 1) * job.depth * WORD, np.float64)
             lane = index % width
             target = pointer(job.panels + ((index - lane) * job.depth + lane) * size, real)
             norm = 0.0

@@ -91,7 +91,7 @@ def open_patch(task: Task, index: int, start: int, runs: int, length: int, strid
 def run_job(
     function: Any, job: Record, plan: Plan, scratch_bytes: int, partial_size: int, result: Array
 ) -> Array:
-    """Run a task function over the plan, adding at most `partial_size` values a task to `result`."""
+    """Run a task function over the plan. Each task adds up to `partial_size` sums to `result`."""
     worthwhile = int(plan.cost / _CYCLES_WORTH_A_THREAD)
     workers = min(plan.task_count, worthwhile)
     workers = min(get_config().thread_count, workers) if workers > 1 else 1

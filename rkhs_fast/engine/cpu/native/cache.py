@@ -30,7 +30,9 @@ def _environment() -> str:
     for source in sorted([*package.glob("engine/cpu/**/*.py"), package / "kernels/formula.py"]):
         digest.update(source.read_bytes())
     versions = numba.__version__, llvmlite.__version__, numba.config.OPT, numba.config.DEBUG
-    return repr((digest.hexdigest(), versions, host.TRIPLE, host.NAME, host.FEATURES))
+    return repr(
+        (digest.hexdigest(), versions, host.TRIPLE, host.NAME, host.FEATURES, host.VECTOR_BYTES)
+    )
 
 
 def compile_native(function: Callable[..., None], argument: Any, variant: Hashable = ()) -> Any:
@@ -53,11 +55,11 @@ def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) ->
     name = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
     named = FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
     named.__qualname__ = name
-    try:
+    # The cache may be damaged or unwritable. An error of any other kind recurs on the last line.
+    with contextlib.suppress(Exception):
         return decorator(cache=True)(named)
-    except Exception:
-        # The cache is unwritable or damaged. An error of any other kind is raised again below.
-        with contextlib.suppress(Exception):
-            for file in Path(numba.njit(cache=True)(named).stats.cache_path).glob(f"*.{name}-*"):
-                file.unlink()
+    with contextlib.suppress(Exception):
+        for file in Path(numba.njit(cache=True)(named).stats.cache_path).glob(f"*.{name}-*"):
+            file.unlink()
+        return decorator(cache=True)(named)
     return decorator(cache=False)(named)

@@ -117,7 +117,8 @@ class Value:
         Left alone, LLVM finishes one register's chain of instructions before it starts the next,
         and the processor then waits on their latencies. An empty assembly block prevents that.
         """
-        if len(self.parts) == 1 or not (host.IS_X86 or host.IS_ARM):
+        fills_registers = len(self.parts) > 1 and self.lanes == host.lanes(self.dtype)
+        if not (fills_registers and (host.IS_X86 or host.IS_ARM)):
             return self
         count, kinds = len(self.parts), [self.type] * len(self.parts)
         register = "=w" if host.IS_ARM else "=v" if host.VECTOR_BYTES == 64 else "=x"

@@ -27,7 +27,7 @@ from rkhs_fast.samples import Array
 class _Job(NamedTuple):
     source: Any
     vectors: Any
-    count: int
+    vector_count: int
     vector_bytes: int
     result_length: int
     times_vector: Any
@@ -79,7 +79,7 @@ def _task(dtype: np.dtype[Any]) -> Any:
     def multiply_block(task: Task) -> None:
         job = read(_Job, task.job)
         source = read(Source, job.source)
-        products = source.outputs * job.count
+        products = source.outputs * job.vector_count
         down = task.row_stop - task.row_start
         across = (task.column_stop - task.column_start + TILE - 1) // TILE * TILE
         row_sums = open_patch(task, 0, task.row_start, products, down, job.result_length)
@@ -93,8 +93,8 @@ def _task(dtype: np.dtype[Any]) -> Any:
                 if source.symmetric and row == column:
                     trim(source, True, height, TILE, task.scratch, real)
                 for product in range(products):
-                    tile = task.scratch + product // job.count * source.tile_bytes
-                    vector = job.vectors + product % job.count * job.vector_bytes
+                    tile = task.scratch + product // job.vector_count * source.tile_bytes
+                    vector = job.vectors + product % job.vector_count * job.vector_bytes
                     sums = row_sums + (product * down + row - task.row_start) * WORD
                     call(job.times_vector, (tile, height, vector + column * size, sums))
                     if source.symmetric:

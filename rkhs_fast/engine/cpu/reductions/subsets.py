@@ -25,7 +25,7 @@ from rkhs_fast.samples import Array
 class _Job(NamedTuple):
     source: Any
     masks: Any
-    count: int
+    subsets: int
     add_subsets: Any
 
 
@@ -84,18 +84,18 @@ def _task(dtype: np.dtype[Any]) -> Any:
     def sum_block_by_subsets(task: Task) -> None:
         job = read(_Job, task.job)
         source = read(Source, job.source)
-        patch = open_patch(task, 0, 0, 1, source.outputs * job.count * 2, 0)
+        patch = open_patch(task, 0, 0, 1, source.outputs * job.subsets * 2, 0)
         for column in range(task.column_start, task.column_stop, TILE):
             width = min(TILE, task.column_stop - column)
-            across = job.masks + column // TILE * job.count * WORD
+            across = job.masks + column // TILE * job.subsets * WORD
             for row in range(task.row_start, min(task.row_stop, column + TILE), TILE):
                 height = min(TILE, task.row_stop - row)
-                down = job.masks + row // TILE * job.count * WORD
+                down = job.masks + row // TILE * job.subsets * WORD
                 fill(source, row, column, height, task.scratch)
                 trim(source, row == column, height, width, task.scratch, real)
                 for output in range(source.outputs):
                     tile = task.scratch + output * source.tile_bytes
-                    sums = patch + output * job.count * 2 * WORD
-                    call(job.add_subsets, (tile, height, down, across, job.count, sums))
+                    sums = patch + output * job.subsets * 2 * WORD
+                    call(job.add_subsets, (tile, height, down, across, job.subsets, sums))
 
     return compile_native(sum_block_by_subsets, record_type(Task), dtype)

@@ -1,0 +1,164 @@
+"""What every device and precision must do, at sizes that do not divide the tile."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import rkhs_fast as rk
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Gaussian, Laplacian, Linear, Polynomial
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Frame
+from tests import naive
+from tests.catalogue import ALL, STATIONARY, TOLERANCE, G, error_against_diagonal
+
+
+@pytest.mark.parametrize("depth", [1, 5, 19, 150])
+@pytest.mark.parametrize("name", ALL)
+def test_entries_match_the_oracle(name, depth, precision, rng):
+    x, y = rng.normal(size=(53, depth)), rng.normal(size=(29, depth))
+    kernel, oracle = ALL[name](depth**0.75 * rng.uniform(0.5, 2, depth))
+    for columns in (y, None):
+        found = rk.gram(x, columns, kernel=kernel)
+        error = error_against_diagonal(found, oracle, x, x if columns is None else y)
+        assert error < TOLERANCE[precision]
+    assert np.array_equal(found, found.T)
+
+
+PLACES = {
+    "offset": lambda z, rng: z + 1.7e9,
+    "far clusters": lambda z, rng: z + 1e9 * rng.integers(0, 3, (len(z), 1)),
+    "near clusters": lambda z, rng: z + 10 ** rng.uniform(-1, 3, (5, 1)).repeat(len(z) // 5, 0),
+    "near duplicates": lambda z, rng: 1e-9 * z + z[rng.integers(0, 4, len(z))],
+    "overflowing squares": lambda z, rng: np.vstack(
+        [z, z[:2] * 1e200, z[:2] * 1e200, z[:1] * 1e25]
+    ),
+}
+
+
+@pytest.mark.parametrize("depth", [2, 40, 300])
+@pytest.mark.parametrize("place", PLACES)
+@pytest.mark.parametrize("name", ["gaussian", "laplacian", "matern-0.5", "matern-2.5", "sinc"])
+def test_accuracy_holds_wherever_the_data_sits(name, place, depth, precision, rng):
+    x = PLACES[place](rng.normal(size=(55, depth)) / depth**0.75, rng)
+    kernel, oracle = STATIONARY[name](0.9)
+    expected = oracle(x, x)
+    assert abs(rk.gram(x, kernel=kernel) - expected).max() < TOLERANCE[precision]
+    products = rk.gram_operator(x, x.copy(), kernel=kernel) @ np.eye(len(x))
+    assert abs(products - expected).max() < TOLERANCE[precision]
+
+
+@pytest.mark.parametrize("x", [1.7e9 + np.arange(3), [0, 1, 1e9, 1e9 + 1]])
+def test_neighbours_far_from_the_origin_give_one_over_e(x, precision):
+    matrix = rk.gram(x, kernel=G)
+    assert [matrix[0, 1], matrix[-1, -2]] == pytest.approx(
+        [np.exp(-1)] * 2, abs=TOLERANCE[precision]
+    )
+
+
+@pytest.mark.parametrize("scale", [1e-150, 1e150])
+@pytest.mark.parametrize("name", ["gaussian", "laplacian", "bspline-3"])
+def test_the_unit_of_length_does_not_matter(name, scale, precision, rng):
+    x = rng.normal(size=(20, 3))
+    found = rk.gram(x * scale, kernel=STATIONARY[name](2 * scale)[0])
+    assert abs(found - STATIONARY[name](2.0)[1](x, x)).max() < TOLERANCE[precision]
+
+
+def test_equal_points_give_exactly_one_and_far_ones_zero(precision, rng):
+    x = np.tile(rng.normal(size=(30, 50)), (2, 1))
+    assert np.array_equal(np.diag(rk.gram(x, kernel=Gaussian(9.0)), 30), np.ones(30))
+    assert np.array_equal(rk.gram(x[:30], kernel=Gaussian(1e-3)), np.eye(30))
+
+
+@pytest.mark.parametrize(
+    ("scale", "kernel", "precision", "message"),
+    [
+        (1e60, Polynomial(), "double", "overflows float64"),
+        (1e30, Linear(), "single", "overflows float32.*precision='double'"),
+        (1e-30, Linear(), "single", "underflow float32"),
+    ],
+)
+def test_values_out_of_range_are_an_error(scale, kernel, precision, message):
+    with rk.config_context(precision=precision), pytest.raises(ValueError, match=message):
+        rk.gram(scale * np.arange(4), kernel=kernel)
+
+
+def two_outputs(x):
+    """A lazy matrix with two outputs, and their dense values."""
+    formula = Formula(*(kernel.expression(Frame((x,))) for kernel in (G, Laplacian(3.0))))
+    return Gram(formula, x), np.array([naive.gaussian(x, x, 0.5**0.5), naive.laplacian(x, x, 3)])
+
+
+@given(st.integers(1, 420), st.booleans(), st.sampled_from(list(TOLERANCE)), st.integers(0, 99))
+def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
+    rng = np.random.default_rng(seed)
+    with rk.config_context(precision=precision):
+        lazy, dense = two_outputs(rng.normal(size=(size, 2)))
+    close = {"rtol": TOLERANCE[precision], "atol": TOLERANCE[precision]}
+    dense = dense.astype(float)
+    vectors = rng.random((3, size)) * [[1], [1e-200], [1e200]]
+    units = vectors.max(1, keepdims=True)
+    np.testing.assert_allclose(lazy.multiply(vectors) / units, vectors @ dense / units, **close)
+
+    dense *= 1 if diagonal else 1 - np.eye(size)
+    edges = np.unique([0, size, *rng.integers(0, size, rng.choice([1, 5, 500]))])
+    by_bins = np.add.reduceat(np.add.reduceat(dense, edges[:-1], 1), edges[:-1], 2)
+    np.testing.assert_allclose(lazy.bin_sums(edges, diagonal=diagonal), by_bins, **close)
+
+    members = rng.random((size, 4)) < [0, 0.02, 0.5, 1]
+    packed = np.packbits(members, axis=0, bitorder="little")
+    for matrix, keep in (lazy, diagonal), (Gram.of_matrices(dense), True):
+        within, touching = matrix.subset_sums(packed, diagonal=keep)
+        np.testing.assert_allclose(within, (dense @ members * members).sum(1), **close)
+        np.testing.assert_allclose(touching, (dense @ members).sum(1), **close)
+
+
+def test_blocks_of_many_tiles_give_the_same_sums(rng):
+    x = rng.normal(size=(7001, 2))
+    lazy = Gram.of_kernel(Linear(), x)
+    edges = np.unique([0, len(x), *rng.integers(0, len(x), 300)])
+    totals = np.add.reduceat(x, edges[:-1])
+    np.testing.assert_allclose(lazy.bin_sums(edges, diagonal=True)[0], totals @ totals.T, atol=1e-9)
+    np.testing.assert_allclose(lazy.multiply(x.T)[0], x.T @ x @ x.T, atol=1e-8)
+
+
+def test_results_have_the_same_bits_at_any_thread_count(precision, rng):
+    x, y = rng.normal(size=(1500, 3)), rng.normal(size=(1203, 3))
+
+    def everything():
+        tests = [
+            rk.mmd_test(x, y, rng=1),
+            rk.mmd_test(x, y, method="permutation", n_resamples=9, rng=1),
+        ]
+        arrays = [rk.gram(x, kernel=G), rk.gram_operator(x, kernel=G) @ x, rk.mmd(x, y).witness(x)]
+        arrays += [test.null_distribution for test in tests]
+        return rk.mmd2(x, y), *(array.tobytes() for array in arrays)
+
+    results = set()
+    for threads in (1, 2, 5):
+        with rk.config_context(threads=threads):
+            results.add(everything())
+    assert len(results) == 1
+
+
+@pytest.mark.parametrize("vector_bytes", [16, 64])
+def test_other_vector_widths_give_the_same_values(vector_bytes, run_python, tmp_path):
+    """LLVM splits or joins vectors to suit this host, so another machine's layout runs here."""
+    script = f"""
+        import numpy as np
+        from rkhs_fast.engine.cpu.native import host
+        host.VECTOR_BYTES, host.VECTOR_REGISTERS = {vector_bytes}, 32
+        host.IS_X86 = host.IS_ARM = False
+        import rkhs_fast as rk
+        from tests.catalogue import ALL, TOLERANCE
+        for precision, tolerance in TOLERANCE.items():
+            rk.set_config(precision=precision)
+            for depth in 2, 150:
+                x = np.random.default_rng(0).normal(size=(61, depth))
+                kernel, oracle = ALL["combined"](float(depth))
+                found = rk.gram_operator(x, kernel=kernel) @ np.eye(61)
+                assert abs(found - oracle(x, x)).max() < tolerance
+        print("agreed")
+    """
+    assert run_python(script, NUMBA_CACHE_DIR=tmp_path) == "agreed"

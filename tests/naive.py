@@ -1,0 +1,90 @@
+"""Slow, obvious oracles. They import nothing from the package, and work in extended precision."""
+
+import itertools
+import math
+
+import numpy as np
+from scipy.interpolate import BSpline
+
+
+def points(data):
+    data = np.asarray(data, np.longdouble)
+    return data.reshape(len(data), -1)
+
+
+def _t(x, y, bandwidth):
+    return (points(x)[:, None] - points(y)) / np.asarray(bandwidth, np.longdouble)
+
+
+def squared_distances(x, y, bandwidth=1.0):
+    return (_t(x, y, bandwidth) ** 2).sum(-1)
+
+
+def gaussian(x, y, bandwidth):
+    return np.exp(-squared_distances(x, y, bandwidth) / 2)
+
+
+def laplacian(x, y, bandwidth):
+    return np.exp(-abs(_t(x, y, bandwidth)).sum(-1))
+
+
+def matern(x, y, bandwidth, nu):
+    r = np.sqrt(2 * nu * squared_distances(x, y, bandwidth))
+    return {0.5: 1, 1.5: 1 + r, 2.5: 1 + r + r * r / 3}[nu] * np.exp(-r)
+
+
+def inverse_multiquadric(x, y, bandwidth):
+    return 1 / np.sqrt(1 + squared_distances(x, y, bandwidth))
+
+
+def bspline(x, y, bandwidth, order):
+    spline = BSpline.basis_element(np.arange(order + 2) - (order + 1) / 2, extrapolate=False)
+    return (np.nan_to_num(spline(_t(x, y, bandwidth).astype(float))) / spline(0)).prod(-1)
+
+
+def sinc(x, y, bandwidth):
+    t = _t(x, y, bandwidth)
+    return np.divide(np.sin(t), t, out=np.ones_like(t), where=t != 0).prod(-1)
+
+
+def linear(x, y):
+    return points(x) @ points(y).T
+
+
+def polynomial(x, y, degree, offset, scale):
+    return (scale * linear(x, y) + offset) ** degree
+
+
+def energy(x, y):
+    down, across = (np.sqrt((points(z) ** 2).sum(1)) for z in (x, y))
+    return (down[:, None] + across - np.sqrt(squared_distances(x, y))) / 2
+
+
+def mmd2(kernel, x, y, unbiased=True):
+    def within(z):
+        matrix = kernel(z, z)
+        return matrix[~np.eye(len(z), dtype=bool)].mean() if unbiased else matrix.mean()
+
+    return float(within(x) + within(y) - 2 * kernel(x, y).mean())
+
+
+def all_split_statistics(kernel, x, y):
+    """The unbiased MMD² of every split of the pooled rows, the true one first."""
+    pooled = np.concatenate([points(x), points(y)])
+    return np.array(
+        [
+            mmd2(kernel, pooled[list(chosen)], np.delete(pooled, chosen, axis=0))
+            for chosen in itertools.combinations(range(len(pooled)), len(x))
+        ]
+    )
+
+
+def median_distance(z, norm=2):
+    distances = (abs(_t(z, z, 1.0)) ** norm).sum(-1) ** (1 / norm)
+    return float(np.median(distances[distances > 0]))
+
+
+def spread(column):
+    ordered = np.sort(column)
+    clipped = math.ceil(0.05 * (len(column) - 1))
+    return np.clip(column, ordered[clipped], ordered[-1 - clipped]).std() or np.std(column)
