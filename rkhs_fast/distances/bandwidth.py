@@ -127,7 +127,7 @@ class Pooled:
                 keys[rows, 0] = np.einsum("ij,j->i", offsets, direction)
                 keys[rows, 1] = np.einsum("ij,ij->i", offsets, offsets)
         order = np.argsort(keys.view("<u8")[:, 0])
-        return self.points.take(order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)], axis=0)
+        return np.asarray(self.points[order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)]])
 
 
 def _with_bandwidth(kernel: Any, bandwidth: Any) -> Stationary:

@@ -75,7 +75,11 @@ class Distance(Geometry):
 
 
 class DotProduct(Geometry):
-    """⟨x − origin, y − origin⟩·scale²."""
+    """⟨x − origin, y − origin⟩·scale². The `degree` it will be raised to multiplies its error."""
+
+    def __init__(self, scale: float, origin: Array | float, degree: int = 1) -> None:
+        super().__init__(scale, origin)
+        self.degree = degree
 
     def diagonal(self, points: Array) -> Array:
         return self._squared_norms(points)

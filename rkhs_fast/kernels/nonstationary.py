@@ -16,7 +16,7 @@ class Linear(Kernel):
     """k = ⟨x, y⟩. Its MMD is the distance between the means."""
 
     def expression(self, frame: Frame) -> Expression:
-        return DotProduct(origin=frame.origin)
+        return DotProduct(1.0, frame.origin)
 
     @property
     def has_shift_invariant_mmd(self) -> bool:
@@ -39,7 +39,8 @@ class Polynomial(Kernel):
         self._store("scale", checked_number(self.scale, "scale"))
 
     def expression(self, frame: Frame) -> Expression:
-        return (DotProduct(math.sqrt(self.scale), frame.origin) + self.offset) ** self.degree
+        product = DotProduct(math.sqrt(self.scale), frame.origin, self.degree)
+        return (product + self.offset) ** self.degree
 
     @property
     def has_shift_invariant_mmd(self) -> bool:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import functools
 import math
 from dataclasses import dataclass
 from numbers import Integral
@@ -153,11 +152,10 @@ class BSpline(Stationary):
 
         def factor(t: Expression) -> Expression:
             length = abs(t)
-            terms = (
-                maximum(knot - length, 0.0) ** self.order * (weight / sum(at_zero))
-                for knot, weight in weights.items()
-            )
-            return functools.reduce(Expression.__add__, terms)
+            total = maximum(reach - length, 0.0) ** self.order
+            for knot in range(reach - 1, 0, -1):
+                total += maximum(knot - length, 0.0) ** self.order * weights[knot]
+            return total * (1 / sum(at_zero))  # scaled last, so that the sum is exact at t = 0
 
         cancellation = sum(map(abs, at_zero)) / sum(at_zero)
         return CoordinateProduct(factor, self._scale(), rounding=self.order * cancellation / 2)

@@ -1,5 +1,7 @@
 """What every device and precision must do, at sizes that do not divide the tile."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -63,6 +65,20 @@ def test_the_unit_of_length_does_not_matter(name, scale, precision, rng):
     x = rng.normal(size=(20, 3))
     found = rk.gram(x * scale, kernel=STATIONARY[name](2 * scale)[0])
     assert abs(found - STATIONARY[name](2.0)[1](x, x)).max() < TOLERANCE[precision]
+
+
+@pytest.mark.parametrize(
+    ("kernel", "oracle"),
+    [
+        STATIONARY["matern-1.5"](1.0),
+        (Polynomial(12, 0, 0.01), partial(naive.polynomial, degree=12, offset=0, scale=0.01)),
+    ],
+)
+def test_roundings_that_all_point_one_way_stay_within_bounds(kernel, oracle, precision, rng):
+    levels = np.r_[np.zeros(21), 4.8 + rng.random(20)] + 1e-3
+    x = levels[:, None] * np.ones(1500) / 1500**0.5
+    found = rk.gram_operator(x, kernel=kernel) @ np.eye(len(x))
+    assert error_against_diagonal(found[21:, 21:], oracle, x[21:], x[21:]) < TOLERANCE[precision]
 
 
 def test_equal_points_give_exactly_one_and_far_ones_zero(precision, rng):

@@ -145,6 +145,7 @@ def differences(
 def dot_products(
     code: Code,
     dtype: np.dtype[Any],
+    arithmetic: np.dtype[Any],
     as_distances: bool,
     *,
     operands: Value,
@@ -158,7 +159,7 @@ def dot_products(
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
         return total - x * y if as_distances else total + x * y
 
-    block = _Block(dtype, _rows_in_registers(dtype, 1), step, from_norms=as_distances)
+    block = _Block(arithmetic, _rows_in_registers(arithmetic, 1), step, from_norms=as_distances)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 

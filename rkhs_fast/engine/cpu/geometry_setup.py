@@ -74,11 +74,7 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepare
         case Distance():
             return _distance(geometry, points, dtype)
         case DotProduct():
-            rows, columns = points.pack(geometry.origin, geometry.scale, dtype)
-            fill = code.dot_products(dtype, False)
-            return Prepared(
-                Operands(fill, points.depth, rows.panels, columns.panels), _cost(points, dtype, 1)
-            )
+            return _dot_product(geometry, points, dtype)
         case NormSum():
             packed = points.pack(geometry.origin, geometry.scale, dtype)
             down, across = (np.sqrt(side.norms).astype(dtype) for side in packed)
@@ -95,6 +91,24 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepare
 
 def _cost(points: Points, dtype: np.dtype[Any], instructions: float) -> float:
     return points.depth * instructions / (2 * host.lanes(dtype))
+
+
+def _dot_product_error(size: int, depth: int) -> float:
+    """The error of a dot product, relative to the squared norms.
+
+    Roundings add up like a random walk, and this allows some eight standard deviations.
+    """
+    steps = 3 + 2 * math.sqrt(min(depth, DEPTH_CHUNK)) + 2 * math.sqrt(depth // DEPTH_CHUNK)
+    return steps * _EPSILON[size]
+
+
+def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> Prepared:
+    error = geometry.degree * _dot_product_error(dtype.itemsize, points.depth)
+    arithmetic = dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
+    rows, columns = points.pack(geometry.origin, geometry.scale, arithmetic)
+    fill = code.dot_products(dtype, arithmetic, False)
+    operands = Operands(fill, points.depth, rows.panels, columns.panels)
+    return Prepared(operands, _cost(points, arithmetic, 1))
 
 
 def _coordinate_product(
@@ -141,9 +155,7 @@ class _Accuracy(NamedTuple):
 
     @classmethod
     def of_dot_products(cls, size: int, depth: int) -> _Accuracy:
-        """Roundings add up like a random walk; this allows some eight standard deviations."""
-        steps = 3 + 2 * math.sqrt(min(depth, DEPTH_CHUNK)) + 2 * math.sqrt(depth // DEPTH_CHUNK)
-        error = steps * _EPSILON[size]
+        error = _dot_product_error(size, depth)
         return cls(_ERROR_BUDGET[size] / error, 0.5 * error / _ERROR_BUDGET[size], 4 * error)
 
 
@@ -162,7 +174,7 @@ def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepa
             or not (geometry.relative or np.mean(packed[1].norms > accuracy.limit) > 0.1)
         ):
             operands = _distance_operands(geometry, points, packed, accuracy)
-            fill = code.dot_products(dtype, True)
+            fill = code.dot_products(dtype, dtype, True)
             return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
     packed = points.pack(centre, geometry.scale, dtype, power)
     operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))

@@ -26,6 +26,7 @@ TILE = 48
 """A tile is TILE × TILE entries. It fits the L1 cache, and every panel width divides it."""
 
 _POINTS_A_TASK = 8 * TILE
+_TERMS_A_PART = 32  # a norm summed in parts keeps its digits over thousands of columns
 
 
 class Packed(NamedTuple):
@@ -82,10 +83,13 @@ def _task(dtype: np.dtype[Any]) -> Any:
             lane = index % width
             target = pointer(job.panels + ((index - lane) * job.depth + lane) * size, real)
             norm = 0.0
-            for column in range(job.depth):
-                value = real((point[column] - origin[column]) * scale[column])
-                target[column * width] = value
-                norm += np.float64(value) * value if job.power == 2 else abs(value)
+            for start in range(0, job.depth, _TERMS_A_PART):
+                part = 0.0
+                for column in range(start, min(start + _TERMS_A_PART, job.depth)):
+                    value = real((point[column] - origin[column]) * scale[column])
+                    target[column * width] = value
+                    part += np.float64(value) * value if job.power == 2 else abs(value)
+                norm += part
             pointer(job.norms, np.float64)[index] = norm
 
     return compile_native(pack_points, record_type(Task), dtype)
