@@ -1,0 +1,6 @@
+"""`python -m rkhs_fast` is the `rkhs-fast` command."""
+
+from rkhs_fast.cli import main
+
+if __name__ == "__main__":
+    raise SystemExit(main())

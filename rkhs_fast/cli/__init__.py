@@ -1,0 +1,34 @@
+"""The `rkhs-fast` command.
+
+Data flows one way: `reading` turns files into tables of cells, `features` turns tables into
+matrices through a schema, a job such as `compare` calls the library, and `report` prints.
+"""
+
+from __future__ import annotations
+
+import io
+import sys
+from collections.abc import Sequence
+
+from rkhs_fast.cli.messages import InputError, tell
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    """Run the command and return its exit code."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # the locale may lack a name's letters
+    try:
+        from rkhs_fast.cli.app import app
+
+        app(arguments, prog_name="rkhs-fast")
+    except SystemExit as stop:
+        return int(stop.code or 0)
+    except KeyboardInterrupt:
+        return 130
+    except InputError as error:
+        tell(f"error: {error}")
+        return 1
+    except MemoryError:
+        tell("error: the data does not fit in memory")
+        return 1
+    return 0

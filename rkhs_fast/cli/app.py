@@ -1,0 +1,102 @@
+"""The commands. Each imports its work when it runs, so that `--help` stays quick."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, BadParameter, Exit, Option, Typer
+
+from rkhs_fast import __version__
+from rkhs_fast.cli import options
+from rkhs_fast.config import config_context
+
+if TYPE_CHECKING:
+    from rkhs_fast.cli.compare import Comparison
+
+app = Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"rkhs-fast {__version__}")
+        raise Exit
+
+
+@app.callback()
+def _commands(
+    version: Annotated[
+        bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
+    ] = False,
+) -> None:
+    """Compare distributions with kernels."""
+
+
+@app.command()
+def compare(
+    first: Annotated[str, Argument(metavar="A", help="A CSV, TSV, Parquet, NPY or svmlight file.")],
+    second: Annotated[str | None, Argument(metavar="B", help="The file to compare with.")] = None,
+    by: Annotated[
+        str | None, Option(metavar="COLUMN", help="Compare the two groups of rows in one file.")
+    ] = None,
+    groups: Annotated[
+        list[str] | None, Option(metavar="A,B", help="Which two values of --by to compare.")
+    ] = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    drop_missing: options.DropMissing = False,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    kernel: options.Kernel = None,
+    bandwidth: options.Bandwidth = None,
+    alpha: options.Alpha = 0.05,
+    resamples: options.Resamples = 999,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    precision: options.Precision = "double",
+    as_json: options.Json = False,
+) -> None:
+    """Test whether two tables come from one distribution."""
+    if (second is None) == (by is None):
+        raise BadParameter("give two files, or one file and --by COLUMN")
+    if groups and by is None:
+        raise BadParameter("it needs --by COLUMN", param_hint="--groups")
+
+    from rkhs_fast.cli.compare import TestOptions, run_comparison
+    from rkhs_fast.cli.kernel_choice import parse_kernel
+    from rkhs_fast.cli.reading import read_table
+    from rkhs_fast.cli.samples import Selection, prepare_samples
+
+    test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed)
+    selection = Selection(
+        options.names_in(columns),
+        options.names_in(ignore),
+        drop_missing,
+        by,
+        options.names_in(groups),
+    )
+    paths = [first] if second is None else [first, second]
+    how = options.read_options(len(paths), encoding, header, decimal)
+    with config_context(threads=threads, precision=precision):
+        samples = prepare_samples(list(map(read_table, paths, how)), selection)
+        _show(run_comparison(samples, test), as_json)
+
+
+@app.command()
+def demo(as_json: options.Json = False) -> None:
+    """Compare malignant and benign tumours, in data that scikit-learn ships."""
+    from rkhs_fast.cli.demo import run_demo
+
+    _show(run_demo(), as_json)
+
+
+def _show(comparison: Comparison, as_json: bool) -> None:
+    from rkhs_fast.cli.report import print_json, print_text
+
+    (print_json if as_json else print_text)(comparison)

@@ -1,0 +1,63 @@
+"""How far apart two tables are in each column taken alone."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rkhs_fast.cli.features.schema import Feature, Schema
+from rkhs_fast.cli.reading.table import Table
+from rkhs_fast.samples import Array
+
+
+class Quartiles(NamedTuple):
+    lower_quartile: float
+    median: float
+    upper_quartile: float
+
+
+class Share(NamedTuple):
+    """The share of one side's rows in the category whose shares differ most."""
+
+    category: str
+    share: float
+
+
+class Difference(NamedTuple):
+    """A distance from 0 (alike) to 1 (no overlap), and what is typical of each side."""
+
+    feature: Feature
+    distance: float
+    x: Quartiles | Share
+    y: Quartiles | Share
+
+
+def column_differences(schema: Schema, x: Table, y: Table) -> list[Difference]:
+    """Return a difference for each column, the largest first."""
+    found = [
+        (_of_categories if feature.categories else _of_numbers)(
+            feature, feature.values(x), feature.values(y)
+        )
+        for feature in schema.features
+    ]
+    return sorted(found, key=lambda difference: -difference.distance)
+
+
+def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:
+    """The Kolmogorov-Smirnov distance: the widest gap between the cumulative shares."""
+    x, y = np.sort(x), np.sort(y)
+    steps = np.concatenate([x, y])
+    gaps = x.searchsorted(steps, "right") / len(x) - y.searchsorted(steps, "right") / len(y)
+    typical = (Quartiles(*np.quantile(side, [0.25, 0.5, 0.75]).tolist()) for side in (x, y))
+    return Difference(feature, float(np.abs(gaps).max()), *typical)
+
+
+def _of_categories(feature: Feature, x: Array, y: Array) -> Difference:
+    """The total variation distance: half the sum of the gaps between the shares."""
+    count = len(feature.categories)
+    shares = [np.bincount(side.astype(np.intp), minlength=count) / len(side) for side in (x, y)]
+    gaps = np.abs(shares[0] - shares[1])
+    widest = int(gaps.round(12).argmax())  # two categories always tie, but for rounding
+    typical = (Share(feature.categories[widest], float(side[widest])) for side in shares)
+    return Difference(feature, float(gaps.sum() / 2), *typical)

@@ -1,0 +1,117 @@
+"""Whether a column holds numbers, categories, or something that is left out."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from rkhs_fast.cli.features.schema import MISSING, Feature, Schema, spellings
+from rkhs_fast.cli.messages import InputError, shortened
+from rkhs_fast.cli.reading.cells import is_numeral
+from rkhs_fast.cli.reading.table import Column, Table
+
+_MOST_CATEGORIES, _MOST_ON_REQUEST = 100, 1000
+_MOST_MEASURED_CATEGORIES = 12  # such as "36 months" and "60 months"
+_CELLS_SAMPLED = 500
+
+_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_TIME = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?"
+_DAY = (
+    r"\d{4}([-/.])\d\d?\2\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
+    rf"|(19|20)\d\d-[01]\d|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
+)
+_DATE = re.compile(rf"({_DAY})([t ]{_TIME})?|{_TIME}", re.IGNORECASE)
+_MEASURE = re.compile(
+    r"[<>≤≥~(]?\s*[-+]?([$€£¥]|usd|eur)?\s*[-+]?\d[\d.,]*\s*([%$€£)]|[°µ]?[a-z]{1,6}(/[a-z]+)?[²³]?)?",
+    re.IGNORECASE,
+)
+
+
+def infer_schema(
+    tables: Sequence[Table], ignored: dict[str, str], *, requested: bool
+) -> tuple[Schema, dict[str, str]]:
+    """Decide on matched columns. Return the schema, and `ignored` with the columns left out here.
+
+    `requested` says that the user named these columns, so that none may be left out.
+    """
+    features, ignored = [], dict(ignored)
+    for columns in zip(*(table.columns for table in tables), strict=True):
+        name = columns[0].name
+        if isinstance(outcome := _decide(tables, columns, requested), Feature):
+            features.append(outcome)
+        elif requested:
+            raise InputError(f"column {name!r} cannot be used: {outcome}")
+        else:
+            ignored[name] = outcome
+    if not features:
+        reasons = [f"{name!r}: {reason}" for name, reason in ignored.items()]
+        raise InputError(f"no column can be used ({'; '.join(reasons[:12])})")
+    return Schema(tuple(features)), ignored
+
+
+def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool) -> Feature | str:
+    """The feature, or the reason why there is none."""
+    filled = [pair for pair in zip(tables, columns, strict=True) if not pair[1].missing.all()]
+    if not filled:
+        return "empty"
+    numeric = [table for table, column in filled if _holds_numbers(column)]
+    if len(numeric) == len(filled):
+        return Feature(columns[0].name)
+    if numeric:
+        table, column = next(pair for pair in filled if pair[0] not in numeric)
+        position = int((np.isnan(column.numbers) & ~column.missing).argmax())
+        raise InputError(
+            f"{table.place(position, column)}: {shortened(column.text(position))!r} is text, but "
+            f"the column holds numbers in {numeric[0].title}. Correct it, or pass it to --ignore"
+        )
+    if all(_mostly(_DATE.fullmatch, column) for _, column in filled):
+        return "dates"
+    categories = _categories(columns)
+    if all(_mostly(_MEASURE.fullmatch, column) for _, column in filled) and not (
+        categories and (requested or _are_levels(categories))
+    ):
+        return Feature(columns[0].name)  # so that its units are an error, not a reason to omit it
+    if categories and (requested or _are_few(categories, columns)):
+        return Feature(columns[0].name, categories)
+    return "free text, or too many distinct values"
+
+
+def _holds_numbers(column: Column) -> bool:
+    if column.codes is None:
+        return True
+    is_number = ~np.isnan(column.numbers)
+    if 2 * is_number.sum() >= (~column.missing).sum() or _mostly(is_numeral, column):
+        return True
+    # Measurements may be outnumbered by a word such as "below limit".
+    words = np.unique(column.codes[~is_number & ~column.missing])
+    return len(np.unique(column.numbers[is_number])) > max(len(words), 3)
+
+
+def _mostly(matches: Callable[[str], object], column: Column) -> bool:
+    """Whether half or more of the filled cells match, judging by an even sample of them."""
+    filled = np.flatnonzero(~column.missing)
+    sample = filled[:: max(len(filled) // _CELLS_SAMPLED, 1)]
+    return 2 * sum(bool(matches(column.text(at))) for at in sample) >= len(sample)
+
+
+def _categories(columns: Sequence[Column]) -> tuple[str, ...]:
+    """The categories, or none if there are far too many."""
+    if any(len(column.distinct_texts()[0]) > _MOST_ON_REQUEST for column in columns):
+        return ()
+    return tuple(spellings(columns).values())
+
+
+def _are_levels(measures: Sequence[str]) -> bool:
+    is_exact = any(re.search(r"\d[.,]\d|[%$€£¥]", text) for text in measures)
+    return len(measures) <= _MOST_MEASURED_CATEGORIES and not is_exact
+
+
+def _are_few(categories: Sequence[str], columns: Sequence[Column]) -> bool:
+    values = [text for text in categories if text != MISSING]
+    filled = sum(int((~column.missing).sum()) for column in columns)
+    is_mostly_empty = 2 * filled < sum(len(column.missing) for column in columns)
+    if is_mostly_empty and sum(len(text.split()) for text in values) >= 4 * len(values):
+        return False  # occasional remarks
+    return len(values) <= min(_MOST_CATEGORIES, max(filled / 2, 3))

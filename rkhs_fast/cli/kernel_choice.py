@@ -1,0 +1,92 @@
+"""`--kernel` and `--bandwidth`, as a kernel on encoded columns."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import fields, replace
+from typing import Any, Literal
+
+import numpy as np
+
+from rkhs_fast import kernels
+from rkhs_fast.cli.features.schema import Schema
+from rkhs_fast.cli.messages import InputError, counted, listing
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.kernels import Kernel, Stationary
+from rkhs_fast.samples import Array
+
+Scaling = Literal["spread", "none"]
+
+_KERNELS: dict[str, Any] = {
+    "gaussian": kernels.Gaussian,
+    "laplacian": kernels.Laplacian,
+    "matern": kernels.Matern,
+    "inverse-multiquadric": kernels.InverseMultiquadric,
+    "bspline": kernels.BSpline,
+    "sinc": kernels.Sinc,
+    "linear": kernels.Linear,
+    "polynomial": kernels.Polynomial,
+    "energy": kernels.Energy,
+    "constant": kernels.Constant,
+}
+_ALIASES = {"rbf": "gaussian", "imq": "inverse-multiquadric"} | {
+    name.replace("-", ""): name for name in _KERNELS
+}
+
+
+def parse_kernel(text: str | None, bandwidth: str | None) -> Kernel | None:
+    """Build the kernel in text such as "matern:nu=2.5". None stands for the library's default."""
+    if text is None and bandwidth is None:
+        return None
+    given, _, settings = (text or "gaussian").partition(":")
+    name = _ALIASES.get(re.sub("[-_ ]", "", given.lower()).replace("é", "e"))
+    if name is None:
+        raise InputError(f"there is no kernel {given!r}; the kernels are {', '.join(_KERNELS)}")
+    known = [field.name for field in fields(_KERNELS[name]) if field.name != "bandwidth"]
+    parameters: dict[str, Any] = {}
+    for setting in filter(None, settings.lower().replace(" ", "").split(",")):
+        key, _, value = setting.partition("=")
+        if key not in known:
+            raise InputError(
+                f"the {name} kernel has no parameter {key!r}; it takes {listing(known) or 'none'}"
+            )
+        parameters[key] = _number(value, key)
+    if bandwidth is not None:
+        if not issubclass(_KERNELS[name], Stationary):
+            raise InputError(f"the {name} kernel has no bandwidth")
+        if bandwidth.lower() != "median":
+            values = [_number(value, "--bandwidth") for value in bandwidth.split(",")]
+            parameters["bandwidth"] = values if len(values) > 1 else values[0]
+    try:
+        kernel: Kernel = _KERNELS[name](**parameters)
+    except ValueError as error:
+        raise InputError(f"the {name} kernel's {error}") from None
+    return kernel
+
+
+def fit_kernel(
+    kernel: Kernel | None, schema: Schema, pooled: Array
+) -> tuple[Kernel | None, Scaling]:
+    """Settle the kernel's bandwidth for these features, and say how that scales the columns."""
+    if kernel is None:
+        return None, "spread"
+    if not isinstance(kernel, Stationary):
+        return kernel, "none"
+    if kernel.bandwidth == "median":
+        return Pooled(pooled).on_scaled_columns(kernel), "spread"
+    if isinstance(kernel.bandwidth, tuple):
+        if len(kernel.bandwidth) != len(schema.features):
+            raise InputError(
+                f"--bandwidth has {len(kernel.bandwidth)} numbers, for "
+                f"{counted(len(schema.features), 'column')}: {listing(schema.names)}"
+            )
+        widths = [feature.width for feature in schema.features]
+        kernel = replace(kernel, bandwidth=np.repeat(kernel.bandwidth, widths))  # type: ignore[type-var]
+    return kernel, "none"
+
+
+def _number(text: str, name: str) -> float:
+    try:
+        return int(text) if text.isdecimal() else float(text)
+    except ValueError:
+        raise InputError(f"{name} must be a number, not {text!r}") from None

@@ -1,0 +1,85 @@
+"""Options that several commands share, and the parsing of their values."""
+
+from __future__ import annotations
+
+import csv
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
+
+from typer import BadParameter, Option
+
+if TYPE_CHECKING:
+    from rkhs_fast.cli.reading.table import ReadOptions
+
+
+def _level(alpha: float) -> float:
+    if not 0 < alpha < 1:
+        raise BadParameter("it must lie between 0 and 1")
+    return alpha
+
+
+Columns = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Use only these columns. Repeatable.")
+]
+Ignore = Annotated[
+    list[str] | None, Option(metavar="A,B", help="Leave out these columns. Repeatable.")
+]
+DropMissing = Annotated[
+    bool,
+    Option("--drop-missing", help="Drop rows with a missing or non-numeric cell among numbers."),
+]
+Encoding = Annotated[
+    list[str] | None,
+    Option(metavar="NAME", help="Text encoding, once for all files or once each. Default: UTF-8."),
+]
+Header = Annotated[
+    bool | None,
+    Option("--header/--no-header", help="Whether a text table starts with column names."),
+]
+Decimal = Annotated[
+    Literal["point", "comma"] | None, Option(help="The decimal mark, where a file is ambiguous.")
+]
+Kernel = Annotated[
+    str | None,
+    Option(
+        metavar="NAME[:KEY=VALUE]",
+        help="gaussian, laplacian, matern, inverse-multiquadric, bspline, sinc, linear, "
+        "polynomial, energy or constant; for example matern:nu=2.5. "
+        "Default: Gaussians at a ladder of bandwidths.",
+    ),
+]
+Bandwidth = Annotated[
+    str | None,
+    Option(
+        metavar="H[,H...]",
+        help="One number, or one for each column, in the data's own units. "
+        "Default: the median distance, on columns scaled by their spread.",
+    ),
+]
+Seed = Annotated[int | None, Option(min=0, help="Random seed. Default: drawn, and reported.")]
+Resamples = Annotated[int, Option(min=1, help="How many permutations the test draws.")]
+Alpha = Annotated[float, Option(callback=_level, help="The level of the verdict.")]
+Threads = Annotated[int | None, Option(min=1, help="How many threads. Default: every core.")]
+Precision = Annotated[Literal["double", "single"], Option(help="Arithmetic of kernel values.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+
+
+def names_in(values: Sequence[str] | None) -> list[str]:
+    """Split repeated, comma-separated values. Double quotes protect a comma in a name."""
+    rows = csv.reader((" ".join(value.split()) for value in values or ()), skipinitialspace=True)
+    return [name for row in rows for name in row if name]
+
+
+def read_options(
+    file_count: int, encodings: Sequence[str] | None, header: bool | None, decimal: str | None
+) -> list[ReadOptions]:
+    """How to read each file."""
+    from rkhs_fast.cli.reading.table import ReadOptions
+
+    each = list(encodings or ["utf-8"])
+    if len(each) == 1:
+        each *= file_count
+    if len(each) != file_count:
+        raise BadParameter("give it once, or once for each file", param_hint="--encoding")
+    mark = None if decimal is None else {"point": ".", "comma": ","}[decimal]
+    return [ReadOptions(encoding, header, mark) for encoding in each]

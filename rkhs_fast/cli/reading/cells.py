@@ -1,0 +1,53 @@
+"""What the text of one cell says."""
+
+from __future__ import annotations
+
+import re
+import unicodedata
+from collections.abc import Iterable
+
+_MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n"])
+_GROUPING = " '’\u00a0\u202f"
+_NUMERAL = re.compile(
+    rf"[-+−]?(?=[.,]?\d)([1-9]\d{{0,2}}([,.{_GROUPING}]\d{{3}})+|\d*)([.,]\d*)?([eE][-+]?\d+)?"
+)
+# "1,234" and "1.234" prove nothing: the mark may separate thousands.
+_EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+
+
+def fold(text: str) -> str:
+    """The form in which names and categories are compared: no case, and spaces evened out."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def is_missing(text: str) -> bool:
+    return text.strip().lower() in _MISSING
+
+
+def is_numeral(text: str) -> bool:
+    """Whether the text is a number under any convention of decimal and thousands marks."""
+    return _NUMERAL.fullmatch(text.strip()) is not None
+
+
+def number_pattern(decimal: str | None) -> str:
+    """A regular expression for numbers with this decimal mark and any fitting thousands mark."""
+    grouping = _GROUPING + {None: "", ".": ",", ",": "."}[decimal]
+    whole = rf"([1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*)"
+    return rf"[-+−]?{whole}([{decimal or '.'}]\d*)?([eE][-+]?\d+)?"
+
+
+def decimal_mark(cells: Iterable[str]) -> str | None:
+    """The decimal mark that the cells prove, or None if they prove neither or both."""
+    readings = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
+    proved = set()
+    for cell in set(map(str.strip, cells)):
+        if is_numeral(cell) and not _EITHER_MARK.fullmatch(cell):
+            fitting = [mark for mark, pattern in readings.items() if pattern.fullmatch(cell)]
+            if len(fitting) == 1:
+                proved.update(fitting)
+    return proved.pop() if len(proved) == 1 else None
+
+
+def number_text(value: float) -> str:
+    """The shortest text that reads back as this number."""
+    return repr(float(value) + 0.0).removesuffix(".0")

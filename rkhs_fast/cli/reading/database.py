@@ -1,0 +1,123 @@
+"""DuckDB relations to columns, without a Python object for each cell.
+
+Columns are addressed by position, so that no text from a user ever becomes SQL.
+"""
+
+from __future__ import annotations
+
+import glob
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from numpy.typing import NDArray
+
+from rkhs_fast.cli.reading.cells import number_pattern
+from rkhs_fast.cli.reading.table import Column
+from rkhs_fast.config import get_config
+from rkhs_fast.samples import Array
+
+_NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
+
+
+@contextmanager
+def connect() -> Iterator[tuple[DuckDBPyConnection, Path]]:
+    """Open a database that fetches no extensions, with a scratch folder."""
+    with tempfile.TemporaryDirectory(prefix="rkhs-fast-") as scratch:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": scratch,
+            "threads": get_config().thread_count,
+        }
+        with duckdb.connect(config=settings) as database:
+            database.execute("SET enable_progress_bar = false")  # it draws on standard output
+            try:
+                yield database, Path(scratch)
+            except RuntimeError as error:
+                if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
+
+
+def literal_path(path: str | Path) -> str:
+    """The path in a form that DuckDB takes for neither a pattern nor a URL."""
+    return glob.escape(str(Path(path).absolute()))
+
+
+def fetch_columns(
+    database: DuckDBPyConnection, cells: DuckDBPyRelation, names: Sequence[str], decimal: str | None
+) -> list[Column]:
+    """Read all cells as numbers, and then the text of those that are not."""
+    casts = [
+        f"#{position}::DOUBLE"
+        if kind.id.endswith(_NUMERIC_TYPES)
+        else _plain_number(f"#{position}::VARCHAR", decimal)
+        for position, kind in enumerate(cells.types, start=1)
+    ]
+    fetched = _fetch(cells.project(", ".join(f"{cast} AS n{n}" for n, cast in enumerate(casts))))
+    columns = [
+        Column(name, np.ma.filled(values, np.nan))
+        for name, values in zip(names, fetched, strict=True)
+    ]
+    worded = [n for n, column in enumerate(columns) if not np.isfinite(column.numbers).all()]
+    if worded:
+        texts = (
+            f"CASE WHEN isfinite({casts[n]}) THEN NULL ELSE coalesce(#{n + 1}::VARCHAR, '') END "
+            f"AS word{n}"
+            for n in worded
+        )
+        cells.project(", ".join(texts)).create("words")
+        for n in worded:
+            columns[n] = _with_words(database, f"word{n}", names[n], columns[n].numbers, decimal)
+    return columns
+
+
+def _plain_number(text: str, decimal: str | None) -> str:
+    """SQL for the quick reading, which leaves thousands marks to `_with_words`."""
+    # DuckDB would read the code "2024_01" as a number.
+    unusual, plain = f"contains({text}, '_')", text
+    if decimal == ",":
+        unusual, plain = f"{unusual} OR contains({text}, '.')", f"replace({text}, ',', '.')"
+    return f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"
+
+
+def _with_words(
+    database: DuckDBPyConnection, field: str, name: str, numbers: Array, decimal: str | None
+) -> Column:
+    database.execute(
+        f"""CREATE OR REPLACE TABLE vocabulary AS
+        SELECT word, CASE WHEN regexp_full_match(trim(word), $pattern) THEN TRY_CAST(
+            regexp_replace(translate(word, $marks, '.-'), '[^-+.0-9eE]', '', 'g') AS DOUBLE
+        ) END AS number
+        FROM (SELECT DISTINCT {field} AS word FROM words WHERE {field} IS NOT NULL)""",
+        # `translate` deletes a third mark, for which it has no replacement.
+        {"pattern": number_pattern(decimal), "marks": ",−." if decimal == "," else ".−"},
+    )
+    words, values = _fetch(
+        database.sql(
+            "SELECT CASE WHEN isfinite(number) THEN '' ELSE word END, number FROM vocabulary"
+        )
+    )
+    rows, entries = _fetch(
+        database.sql(
+            f"SELECT words.rowid AS row, vocabulary.rowid AS entry "
+            f"FROM words JOIN vocabulary ON {field} = word"
+        )
+    )
+    values = np.ma.filled(values, np.nan)
+    is_word = ~np.isfinite(values)
+    numbers[rows] = np.where(is_word, np.nan, values)[entries]
+    codes = np.full(len(numbers), -1, np.int32)
+    codes[rows] = np.where(is_word, np.cumsum(is_word) - 1, -1)[entries]
+    return Column(name, numbers, codes, words[is_word].tolist())
+
+
+def _fetch(relation: DuckDBPyRelation) -> list[NDArray[Any]]:
+    return [np.asanyarray(values) for values in relation.fetchnumpy().values()]

@@ -1,0 +1,119 @@
+"""CSV, TSV and other text tables.
+
+The layout is worked out here from the first lines. DuckDB only parses, since its own guesses can
+skip rows without a word.
+"""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+
+import numpy as np
+
+from rkhs_fast.cli.messages import InputError
+from rkhs_fast.cli.reading.cells import decimal_mark
+from rkhs_fast.cli.reading.layout import Layout, find_layout
+from rkhs_fast.cli.reading.records import find_separator, ragged, split
+from rkhs_fast.cli.reading.table import Column, Mask, ReadOptions, Table, position_names
+from rkhs_fast.cli.reading.totals import refuse_totals
+
+_BLOCK_CHARACTERS = 1 << 20
+_BLANK_LINE = re.compile(r"\n[ \t,;]*(?=\n)")
+_SPARE_SPACES = re.compile(r"^ +| +$| +(?= )", re.MULTILINE)
+
+
+def read_delimited(
+    path: str, head: Sequence[str], rest: io.TextIOBase, options: ReadOptions
+) -> Table:
+    """Read the table whose first lines are `head`."""
+    from duckdb import Error
+
+    from rkhs_fast.cli.reading.database import connect, fetch_columns, literal_path
+
+    try:
+        separator = find_separator(head)
+        records = list(split(head, separator))
+    except csv.Error as error:
+        raise InputError(f"{path} is not a table of text: {error}") from None
+    if not records:
+        raise InputError(f"{path} is empty")
+    if head[0].lstrip().startswith(("{", "[{", "[[", "<?xml", "<!")):
+        raise InputError(f"{path} is JSON or markup: save its table as CSV or Parquet")
+    layout = find_layout(path, records, options.header)
+    decimal = options.decimal or decimal_mark(
+        cell for record in records if record.row > layout.skipped for cell in record.cells
+    )
+    with connect() as (database, scratch):
+        # DuckDB reads only UTF-8 with one kind of line end, and does not count blank lines.
+        copy = scratch / "cells.csv"
+        with copy.open("w", encoding="utf-8", newline="") as file:
+            file.writelines(_regular_blocks(head, rest, separator, layout))
+        try:
+            cells = database.read_csv(
+                literal_path(copy),
+                auto_detect=False,
+                header=False,
+                sep=separator,
+                quotechar='"',
+                escapechar='"',
+                columns={f"c{n}": "VARCHAR" for n in range(layout.width)},
+            )
+            names = layout.names or position_names(layout.width)
+            columns = fetch_columns(database, cells, names, decimal)
+        except Error as error:
+            raise _first_fault(path, copy, separator, layout, str(error)) from None
+    return refuse_totals(_without_blanks(path, columns, layout))
+
+
+def _regular_blocks(
+    head: Sequence[str], rest: io.TextIOBase, separator: str, layout: Layout
+) -> Iterator[str]:
+    """The data in blocks of whole lines, with each blank line turned into a row of empty cells."""
+    lines = iter(head)
+    titles = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for _ in range(layout.skipped):
+        next(titles, None)
+    empty_row = "\n" + separator.join(['""'] * layout.width)
+    later = iter(lambda: rest.read(_BLOCK_CHARACTERS) + rest.readline(), "")
+    for block in filter(None, chain(["".join(lines)], later)):
+        if separator == " ":
+            block = _SPARE_SPACES.sub("", block)
+        yield _BLANK_LINE.sub(empty_row, "\n" + block.removesuffix("\n") + "\n")[1:]
+
+
+def _without_blanks(path: str, columns: Sequence[Column], layout: Layout) -> Table:
+    """Leave out blank rows, and the columns that trailing separators make."""
+    named = layout.names is not None
+    empty = [_empty_cells(column) for column in columns]
+    blank = empty[0].copy()
+    for cells in empty[1:]:
+        blank &= cells
+    kept = list(columns)
+    while kept and empty[len(kept) - 1].all() and not (named and kept[-1].name):
+        kept.pop()
+    return Table(path, kept, np.arange(len(blank)) + layout.skipped + 1, named).take(~blank)
+
+
+def _empty_cells(column: Column) -> Mask:
+    if column.codes is None:
+        return np.broadcast_to(False, len(column.numbers))
+    return np.array([*(not word.strip() for word in column.words), False])[column.codes]
+
+
+def _first_fault(path: str, copy: Path, separator: str, layout: Layout, reason: str) -> InputError:
+    if "quote" in reason.partition("Possible")[0].rstrip().rpartition("\n")[2] and (
+        line := re.search(r"Line: (\d+)", reason)
+    ):
+        row = layout.skipped + int(line[1])
+        return InputError(f"{path}, row {row} has a quotation mark that does not close its field")
+    with copy.open(encoding="utf-8", newline="") as lines, suppress(csv.Error):
+        for record in split(lines, separator, layout.skipped + 1):
+            if len(record.cells) < layout.width or any(record.cells[layout.width :]):
+                return ragged(path, record, layout.width)
+    return InputError(f"cannot read {path} as a table: {reason.splitlines()[0]}")

@@ -1,0 +1,22 @@
+"""Parquet files."""
+
+from __future__ import annotations
+
+from rkhs_fast.cli.messages import InputError
+from rkhs_fast.cli.reading.table import ReadOptions, Table
+
+
+def read_parquet(path: str, options: ReadOptions) -> Table:
+    from duckdb import Error
+
+    from rkhs_fast.cli.reading.database import connect, fetch_columns, literal_path
+
+    with connect() as (database, _):
+        try:
+            # Hive partitioning would add a column for a folder named like "year=2024".
+            cells = database.read_parquet(literal_path(path), hive_partitioning=False)
+            names = [name.strip() for name in cells.columns]
+            return Table.numbered(path, fetch_columns(database, cells, names, options.decimal))
+        except Error as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"cannot read {path} as Parquet: {reason}") from None

@@ -1,0 +1,70 @@
+"""How the first lines of a text table split into fields."""
+
+from __future__ import annotations
+
+import csv
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+from rkhs_fast.cli.messages import InputError, counted
+from rkhs_fast.cli.reading.cells import is_numeral
+
+NO_SEPARATOR = "\x1f"
+"""Stands for the separator of a table with one column."""
+
+_SEPARATORS = "\t;|,"  # ties go to the earlier, since commas also occur inside numbers
+_COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
+
+
+class Record(NamedTuple):
+    """A row that is not blank, with its number in the file."""
+
+    row: int
+    cells: list[str]
+
+
+def split(lines: Iterable[str], separator: str, first_row: int = 1) -> Iterator[Record]:
+    if separator == " ":
+        lines = (line.strip() + "\n" for line in lines)
+    rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    for row, cells in enumerate(rows, start=first_row):
+        if any(stripped := [cell.strip() for cell in cells]):
+            yield Record(row, stripped)
+
+
+def usual_width(records: Sequence[Record]) -> int:
+    counts = Counter(len(record.cells) for record in records)
+    # Narrow rows count for less, so that a long preamble cannot outvote a short table.
+    return max(counts, key=lambda width: counts[width] * min(width, 4), default=0)
+
+
+def find_separator(head: Sequence[str]) -> str:
+    lines = [line.strip() for line in head if line.strip()]
+    if (
+        lines
+        and not re.search(r"[,;\t|]", lines[0])
+        and all(map(_COMMA_NUMBER.fullmatch, lines[1:]))
+    ):
+        return NO_SEPARATOR  # one name, or one number, above numbers with decimal commas
+    fits = {separator: _fit(head, separator) for separator in _SEPARATORS}
+    best = max(fits, key=lambda separator: fits[separator])
+    if any(fits[best]):
+        return best
+    return " " if _fit(head, " ")[0] and not all(map(is_numeral, lines[1:])) else NO_SEPARATOR
+
+
+def ragged(path: str, record: Record, width: int) -> InputError:
+    return InputError(
+        f"{path}, row {record.row} has {counted(len(record.cells), 'field')}, "
+        f"but the table has {counted(width, 'column')}"
+    )
+
+
+def _fit(head: Sequence[str], separator: str) -> tuple[bool, int]:
+    """Whether the separator sets numbers apart, and how many rows it splits alike."""
+    records = list(split(head, separator))
+    width = usual_width(records)
+    alike = [record.cells for record in records if len(record.cells) == width > 1]
+    return 2 * sum(any(map(is_numeral, cells)) for cells in alike) >= max(len(alike), 1), len(alike)

@@ -1,0 +1,55 @@
+"""Summary rows below a table, which would otherwise pass for data."""
+
+from __future__ import annotations
+
+import math
+import re
+
+import numpy as np
+
+from rkhs_fast.cli.messages import InputError
+from rkhs_fast.cli.reading.cells import fold
+from rkhs_fast.cli.reading.table import Column, Table
+
+_TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?")
+_MEAN = re.compile(r"(mean|average|avg|all):?")
+_LAST_ROWS = 3
+# Fewer rows, or fewer sums, could add up by chance.
+_FEWEST_TERMS, _ENOUGH_TERMS_ALONE = 3, 10
+
+
+def refuse_totals(table: Table) -> Table:
+    """Return the table, unless one of its last rows sums up those above."""
+    for position in range(max(len(table) - _LAST_ROWS, 2), len(table)):
+        if _is_summary(table, position):
+            raise InputError(
+                f"{table.source}, row {table.rows[position]} holds totals or averages of the rows "
+                "above it, not data: delete it"
+            )
+    return table
+
+
+def _is_summary(table: Table, position: int) -> bool:
+    labels = [fold(column.text(position)) for column in table.columns if _is_new(column, position)]
+    if any(map(_TOTAL.fullmatch, labels)):
+        return True
+    filled = [column.numbers for column in table.columns if not np.isnan(column.numbers[position])]
+    is_mean = any(map(_MEAN.fullmatch, labels))
+    matches = most_terms = 0
+    for numbers in filled:
+        above = numbers[:position][~np.isnan(numbers[:position])]
+        if (terms := np.count_nonzero(above)) >= _FEWEST_TERMS:
+            with np.errstate(over="ignore", invalid="ignore"):
+                summary = above.mean() if is_mean else above.sum()
+            if math.isclose(numbers[position], summary, rel_tol=1e-2 if is_mean else 1e-5):
+                # Small whole numbers of both signs often add up to one of themselves.
+                matches += is_mean or not above.min() <= summary <= above.max()
+                most_terms = max(most_terms, int(terms))
+    is_telling = is_mean or matches > 1 or most_terms >= _ENOUGH_TERMS_ALONE
+    return is_telling and 2 * matches >= max(len(filled), 1)
+
+
+def _is_new(column: Column, position: int) -> bool:
+    """Whether the cell holds a word that no other cell of its column does."""
+    codes = column.codes
+    return codes is not None and codes[position] >= 0 and np.sum(codes == codes[position]) == 1

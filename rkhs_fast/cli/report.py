@@ -1,0 +1,144 @@
+"""A comparison as JSON, or as text for people."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from rkhs_fast import __version__
+from rkhs_fast.cli.compare import Comparison
+from rkhs_fast.cli.differences import Quartiles, Share
+from rkhs_fast.cli.messages import counted, listing, shortened
+from rkhs_fast.cli.printing import Block, Grid, print_blocks
+from rkhs_fast.cli.samples import Samples
+
+_COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
+_SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
+
+
+def print_json(comparison: Comparison) -> None:
+    result, samples = comparison.result, comparison.samples
+    document: dict[str, Any] = {
+        "differ": comparison.differ,
+        "pvalue": result.pvalue,
+        "alpha": comparison.alpha,
+        "mmd2": result.mmd2,
+        "n_x": len(samples.tables[0]),
+        "n_y": len(samples.tables[1]),
+        "groups": [table.group for table in samples.tables if table.group] or None,
+        "dropped_x": samples.dropped[0],
+        "dropped_y": samples.dropped[1],
+        "ungrouped_rows": samples.ungrouped,
+        "columns": samples.schema.names,
+        "categories": {f.name: f.categories for f in samples.schema.features if f.categories},
+        "ignored_columns": list(samples.ignored),
+        "ignored_reasons": samples.ignored,
+        "column_differences": [
+            {"column": feature.name, "distance": distance, "x": x._asdict(), "y": y._asdict()}
+            for feature, distance, x, y in comparison.differences
+        ],
+        "over_represented_rows": {
+            side: table.rows[positions].tolist()
+            for side, table, positions in zip(
+                "xy", samples.tables, comparison.over_represented, strict=True
+            )
+        },
+        "kernel": repr(result.kernel),
+        "strongest_kernel": repr(result.strongest.kernel),
+        "scaling": comparison.scaling,
+        "method": result.method,
+        "resamples": len(result.null_distribution),
+        "seed": comparison.seed,
+        "version": __version__,
+    }
+    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+
+
+def print_text(comparison: Comparison) -> None:
+    blocks: list[Block] = [
+        *_verdict(comparison),
+        "",
+        *_inputs(comparison.samples),
+        *_method(comparison),
+    ]
+    # Some column and some rows always come first. Without a difference they would be noise.
+    if comparison.differ:
+        blocks += [*_columns(comparison), *_rows(comparison)]
+    print_blocks(blocks)
+
+
+def _verdict(comparison: Comparison) -> Iterator[str]:
+    evidence = f"p = {comparison.result.pvalue:.3g}, level {comparison.alpha:g}"
+    least = comparison.smallest_pvalue
+    if comparison.differ:
+        yield f"The two samples differ ({evidence})."
+    elif least > comparison.alpha:
+        scarce = "rows" if comparison.result.method == "exact" else "resamples"
+        yield f"Too few {scarce} to tell ({evidence}): p cannot fall below {least:.3g}."
+    else:
+        yield f"No evidence that the two samples differ ({evidence})."
+        yield "That does not show that they are the same: more rows may reveal a difference."
+
+
+def _inputs(samples: Samples) -> Iterator[str]:
+    for side, table, dropped in zip("AB", samples.tables, samples.dropped, strict=True):
+        loss = f" ({dropped:,} more dropped for missing numbers)" if dropped else ""
+        yield f"{side}:        {table.title}, {counted(len(table), 'row')}{loss}"
+    if samples.ungrouped:
+        yield f"Unused:   {counted(samples.ungrouped, 'row')} in neither group"
+    categories = [feature.name for feature in samples.schema.features if feature.categories]
+    detail = f", with categories in {listing(categories)}" if categories else ""
+    yield f"Columns:  {len(samples.schema.features):,}{detail}"
+    for reason in dict.fromkeys(samples.ignored.values()):
+        names = [name for name, why in samples.ignored.items() if why == reason]
+        yield f"Left out: {listing(names)} ({reason})"
+
+
+def _method(comparison: Comparison) -> Iterator[str]:
+    result, count = comparison.result, len(comparison.result.null_distribution)
+    how = f"all {count:,} splits" if result.method == "exact" else counted(count, "permutation")
+    ladder = f" at {len(result.rungs)} bandwidths" if len(result.rungs) > 1 else ""
+    is_least = comparison.differ and result.pvalue <= comparison.smallest_pvalue
+    floor = " (they allow no smaller p)" if is_least else ""
+    yield f"Scaling:  {_SCALINGS[comparison.scaling]}"
+    yield f"MMD²:     {result.mmd2:.4g} with {result.kernel}"
+    yield f"Test:     {how}{ladder}{floor}, seed {comparison.seed}"
+
+
+def _columns(comparison: Comparison) -> Iterator[Block]:
+    yield ""
+    yield "Columns that differ most, each taken alone (distance 0: alike, 1: no overlap)"
+    yield Grid(
+        ["column", "distance", "A: median (quartiles)", "B: median (quartiles)"],
+        [
+            [feature.name, f"{distance:.2f}", _typical(x), _typical(y)]
+            for feature, distance, x, y in comparison.differences[:_COLUMNS_RANKED]
+        ],
+    )
+
+
+def _typical(value: Quartiles | Share) -> str:
+    if isinstance(value, Share):
+        return f"{100 * value.share:.3g}% {shortened(value.category)}"
+    lower, median, upper = map(_rounded, value)
+    return f"{median} ({lower} to {upper})"
+
+
+def _rounded(value: float) -> str:
+    return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
+
+
+def _rows(comparison: Comparison) -> Iterator[Block]:
+    names = [difference.feature.name for difference in comparison.differences[:_COLUMNS_OF_ROWS]]
+    sides = zip("AB", comparison.samples.tables, comparison.over_represented, strict=True)
+    for side, table, positions in sides:
+        yield ""
+        yield f"Rows most over-represented in {side}"
+        yield Grid(
+            ["row", *names],
+            [
+                [str(table.rows[at]), *(shortened(table.find(name).text(at)) for name in names)]
+                for at in positions
+            ],
+        )
