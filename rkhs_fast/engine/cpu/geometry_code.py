@@ -147,6 +147,7 @@ def dot_products(
     dtype: np.dtype[Any],
     arithmetic: np.dtype[Any],
     as_distances: bool,
+    few_columns: bool,
     *,
     operands: Value,
     row: Value,
@@ -159,7 +160,9 @@ def dot_products(
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
         return total - x * y if as_distances else total + x * y
 
-    block = _Block(arithmetic, _rows_in_registers(arithmetic, 1), step, from_norms=as_distances)
+    # With few columns, spare registers let one block start while the last is being stored.
+    rows = _rows_in_registers(arithmetic, 3 if few_columns else 1)
+    block = _Block(arithmetic, rows, step, from_norms=as_distances)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 

@@ -32,11 +32,11 @@ from rkhs_fast.samples import Array
 # The geometry's share of the promised 1e-12 and 1e-5, by item size. The profile has the rest.
 _ERROR_BUDGET = {8: 0.75e-12, 4: 0.75e-5}
 _EPSILON = {8: 2.0**-52, 4: 2.0**-23}
-# Differences are as fast as dot products up to the first depth, and beat dot products that need
-# many repairs up to the second.
-_DEEPEST_BY_DIFFERENCES, _DEEPEST_WORTH_DIFFERENCES = (
-    (16, math.inf) if host.ADDS_BESIDE_MULTIPLIES else (3, 32)
-)
+# Differences are as fast as dot products up to the first depth. Up to the second, they beat dot
+# products that need many repairs.
+_DEEPEST_BY_DIFFERENCES = 3
+_DEEPEST_WORTH_DIFFERENCES = math.inf if host.ADDS_BESIDE_MULTIPLIES else 32
+_FEW_COLUMNS = 40
 
 
 class Points(NamedTuple):
@@ -106,7 +106,7 @@ def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> 
     error = geometry.degree * _dot_product_error(dtype.itemsize, points.depth)
     arithmetic = dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
     rows, columns = points.pack(geometry.origin, geometry.scale, arithmetic)
-    fill = code.dot_products(dtype, arithmetic, False)
+    fill = code.dot_products(dtype, arithmetic, False, points.depth <= _FEW_COLUMNS)
     operands = Operands(fill, points.depth, rows.panels, columns.panels)
     return Prepared(operands, _cost(points, arithmetic, 1))
 
@@ -174,7 +174,7 @@ def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepa
             or not (geometry.relative or np.mean(packed[1].norms > accuracy.limit) > 0.1)
         ):
             operands = _distance_operands(geometry, points, packed, accuracy)
-            fill = code.dot_products(dtype, dtype, True)
+            fill = code.dot_products(dtype, dtype, True, depth <= _FEW_COLUMNS)
             return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
     packed = points.pack(centre, geometry.scale, dtype, power)
     operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))

@@ -14,8 +14,11 @@ from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, vector_function
 from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
-from rkhs_fast.engine.cpu.packing import TILE, panel_width
+from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.kernels.formula import Program
+
+# A formula is a long chain of dependent instructions. This many chains hide their latencies.
+_INTERLEAVED_REGISTERS = 6
 
 
 def _for_each_group(
@@ -27,7 +30,7 @@ def _for_each_group(
     use: Callable[[Value, Value, int, Value], None],
 ) -> None:
     """Evaluate the formula on a range of rows, and call `use(row, column, output, values)`."""
-    group = panel_width(tiles.dtype)
+    group = min(_INTERLEAVED_REGISTERS * host.lanes(tiles.dtype), TILE)
     shape = code.constant(0.0, tiles.dtype, group)
     constants = [shape.filled(numbers[index]) for index in range(program.number_count)]
     with code.loop(0, TILE, group) as j, code.loop(*rows) as i:

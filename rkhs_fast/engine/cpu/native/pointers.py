@@ -30,14 +30,17 @@ class Record:
 
     def __init__(self, *tuples: tuple[Any, ...]) -> None:
         self._tuples = tuples
-        self.words = np.array([_word(field) for fields in tuples for field in fields], np.int64)
-        self.address: int = _word(self.words)
+        words = [
+            field if isinstance(field, int) else _address(field)
+            for fields in tuples
+            for field in fields
+        ]
+        self.words = np.array(words, np.int64)
+        self.address: int = self.words.ctypes.data
 
 
-def _word(field: Any) -> Any:
-    if isinstance(field, np.ndarray):
-        return field.ctypes.data
-    return getattr(field, "address", field)
+def _address(field: Any) -> Any:
+    return field.ctypes.data if isinstance(field, np.ndarray) else field.address
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
