@@ -53,6 +53,8 @@ def _read(path: str, file: io.BufferedReader | gzip.GzipFile, options: ReadOptio
         raise InputError(f"there is no text encoding {options.encoding!r}") from None
     with text:
         head = _head(text)
+        if 4 * head[0].count("\0") > len(head[0]):  # binary, or UTF-16 with no byte-order mark
+            raise UnicodeError
         if is_svmlight(head):
             return read_svmlight(path, head + text.readlines())
         return read_delimited(path, head, text, options)

@@ -17,7 +17,7 @@ _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 
 def fold(text: str) -> str:
     """The form in which names and categories are compared: no case, and spaces evened out."""
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().replace("\0", " ").split())
 
 
 def is_missing(text: str) -> bool:

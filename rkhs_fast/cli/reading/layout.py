@@ -29,14 +29,16 @@ def find_layout(path: str, records: Sequence[Record], has_header: bool | None) -
     if numeric:
         first = next((record for record in body if _is_data(record, numeric)), body[-1])
     else:
-        first = next((record for record in body if _is_full(record, used)), body[0])
+        full = [record for record in body if _is_full(record, used)] or body
+        first = full[1] if _starts_with_a_title(full) else full[0]
     above = [record for record in records if record.row < first.row]
     below = [record for record in body if record.row > first.row]
     for record in above:
-        if len(record.cells) not in (1, width) and _mostly_numbers(record.cells):
+        could_be_title = len(record.cells) == 1 and record.row + 1 < first.row
+        if len(record.cells) != width and not could_be_title and _mostly_numbers(record.cells):
             raise ragged(path, record, width)
 
-    header = _header_among(above, width, used, numeric)
+    header = _header_among(above, width, used) if numeric else _short_header(above, width)
     if has_header is False:
         return Layout(width, None, (header or first).row - 1)
     if header is None and (has_header or _is_header(path, first, below, numeric)):
@@ -66,9 +68,22 @@ def _is_full(record: Record, used: Sequence[int]) -> bool:
     return all(record.cells[n] for n in used if n > 0)
 
 
-def _header_among(
-    above: Sequence[Record], width: int, used: Sequence[int], numeric: Sequence[int]
-) -> Record | None:
+def _starts_with_a_title(full: Sequence[Record]) -> bool:
+    """Whether a blank row parts the first row from one that could be names, as none recurs."""
+    return len(full) > 2 and full[1].row > full[0].row + 1 and not _recurs(full[1], full[2:])
+
+
+def _recurs(first: Record, below: Sequence[Record]) -> bool:
+    """Whether every cell occurs again in its column, as values do and names do not."""
+    return all(any(cell == row.cells[n] for row in below) for n, cell in enumerate(first.cells))
+
+
+def _short_header(above: Sequence[Record], width: int) -> Record | None:
+    """A header with no name for a first or last column."""
+    return above[-1] if above and 1 < len(above[-1].cells) == width - 1 else None
+
+
+def _header_among(above: Sequence[Record], width: int, used: Sequence[int]) -> Record | None:
     """The header among the rows that come before the first number."""
     gaps = [n for n, (a, b) in enumerate(pairwise(above), start=1) if b.row > a.row + 1]
     last_block = above[gaps[-1] :] if gaps else above
@@ -78,17 +93,13 @@ def _header_among(
             if len(record.cells) == width and _is_full(record, used):
                 return record
     several = [record for record in last_block if sum(map(bool, record.cells)) > 1]
-    if several and numeric:
-        return max(several, key=lambda record: sum(map(bool, record.cells)))
-    return several[0] if several and len(several[0].cells) == width - 1 else None
+    return max(several, key=lambda record: sum(map(bool, record.cells)), default=None)
 
 
 def _is_header(path: str, first: Record, below: Sequence[Record], numeric: Sequence[int]) -> bool:
     """Whether a first row that fits its columns is nevertheless their names."""
     if not numeric:
-        return not all(
-            any(cell == record.cells[n] for record in below) for n, cell in enumerate(first.cells)
-        )
+        return not _recurs(first, below)
     labels = [first.cells[n] for n in numeric if is_numeral(first.cells[n])]
     if not labels or not all(map(str.isdecimal, labels)):
         return False
@@ -118,7 +129,10 @@ def _is_a_series(values: Sequence[int]) -> bool:
 
 
 def _names(path: str, header: Record, data: Sequence[Record], width: int) -> list[str]:
-    names = [header.cells[0].removeprefix("# "), *header.cells[1:]]  # as numpy.savetxt writes
+    # numpy.savetxt writes "# " before the names.
+    names = [header.cells[0].removeprefix("# "), *header.cells[1:]]
+    if names[0] == "#" and len(names) > width:
+        del names[0]
     if len(names) >= width and not any(names[width:]):
         return names[:width]
     if len(names) < width and not any(any(record.cells[len(names) :]) for record in data):

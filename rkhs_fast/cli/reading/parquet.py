@@ -15,7 +15,11 @@ def read_parquet(path: str, options: ReadOptions) -> Table:
         try:
             # Hive partitioning would add a column for a folder named like "year=2024".
             cells = database.read_parquet(literal_path(path), hive_partitioning=False)
-            names = [name.strip() for name in cells.columns]
+            # DuckDB renames a column whose name differs from another's only in case.
+            database.execute("SELECT name FROM parquet_schema(?) OFFSET 1", [literal_path(path)])
+            stored = [name for (name,) in database.fetchall()]
+            is_flat = len(stored) == len(cells.columns)
+            names = [name.strip() for name in (stored if is_flat else cells.columns)]
             return Table.numbered(path, fetch_columns(database, cells, names, options.decimal))
         except Error as error:
             reason = str(error).splitlines()[0]

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from rkhs_fast.cli.messages import InputError, counted
-from rkhs_fast.cli.reading.cells import is_numeral
+from rkhs_fast.cli.reading.cells import is_missing, is_numeral
 
 NO_SEPARATOR = "\x1f"
 """Stands for the separator of a table with one column."""
@@ -41,18 +41,17 @@ def usual_width(records: Sequence[Record]) -> int:
 
 
 def find_separator(head: Sequence[str]) -> str:
-    lines = [line.strip() for line in head if line.strip()]
-    if (
-        lines
-        and not re.search(r"[,;\t|]", lines[0])
-        and all(map(_COMMA_NUMBER.fullmatch, lines[1:]))
-    ):
-        return NO_SEPARATOR  # one name, or one number, above numbers with decimal commas
+    lines = [line.strip() for line in head]
+    if _is_one_column_of_numbers(lines):
+        return NO_SEPARATOR
     fits = {separator: _fit(head, separator) for separator in _SEPARATORS}
     best = max(fits, key=lambda separator: fits[separator])
     if any(fits[best]):
         return best
-    return " " if _fit(head, " ")[0] and not all(map(is_numeral, lines[1:])) else NO_SEPARATOR
+    # Spaces also occur inside cells, as in "1 250" and "39 mm".
+    first, *others = [line for line in lines if line] or [""]
+    is_spaced = " " in first and _fit(head, " ")[0] and not all(map(is_numeral, others))
+    return " " if is_spaced else NO_SEPARATOR
 
 
 def ragged(path: str, record: Record, width: int) -> InputError:
@@ -60,6 +59,17 @@ def ragged(path: str, record: Record, width: int) -> InputError:
         f"{path}, row {record.row} has {counted(len(record.cells), 'field')}, "
         f"but the table has {counted(width, 'column')}"
     )
+
+
+def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
+    """Whether a lone name or number stands right above numbers whose commas are decimal marks."""
+    lone = [n for n, line in enumerate(lines[:-1]) if line and not re.search("[,;\t|]", line)]
+    start = next((n + 1 for n in lone if _COMMA_NUMBER.fullmatch(lines[n + 1])), None)
+    if start is None or (start > 1 and lines[start - 2] and is_numeral(lines[start - 1])):
+        return False
+    if any(is_numeral(cell) for line in lines[: start - 1] for cell in re.split("[,;\t|]", line)):
+        return False
+    return all(_COMMA_NUMBER.fullmatch(line) or is_missing(line) for line in lines[start:])
 
 
 def _fit(head: Sequence[str], separator: str) -> tuple[bool, int]:
