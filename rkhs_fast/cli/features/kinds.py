@@ -85,8 +85,7 @@ def _holds_numbers(column: Column) -> bool:
     if 2 * is_number.sum() >= (~column.missing).sum() or _mostly(is_numeral, column):
         return True
     # Measurements may be outnumbered by a word such as "below limit".
-    words = np.unique(column.codes[~is_number & ~column.missing])
-    return len(np.unique(column.numbers[is_number])) > max(len(words), 3)
+    return len(np.unique(column.numbers[is_number])) > max(column.word_count(~column.missing), 3)
 
 
 def _mostly(matches: Callable[[str], object], column: Column) -> bool:
@@ -98,7 +97,7 @@ def _mostly(matches: Callable[[str], object], column: Column) -> bool:
 
 def _categories(columns: Sequence[Column]) -> tuple[str, ...]:
     """The categories, or none if there are far too many."""
-    if any(len(column.distinct_texts()[0]) > _MOST_ON_REQUEST for column in columns):
+    if any(column.word_count(~column.missing) > _MOST_ON_REQUEST for column in columns):
         return ()
     return tuple(spellings(columns).values())
 

@@ -58,6 +58,14 @@ class Column:
             return np.broadcast_to(False, len(self.numbers))
         return np.array([*map(is_missing, self.words), False])[self.codes]
 
+    def word_count(self, rows: Mask) -> int:
+        """How many different words these rows hold."""
+        return (
+            0
+            if self.codes is None
+            else int(np.count_nonzero(np.bincount(self.codes[rows] + 1)[1:]))
+        )
+
     def text(self, position: int) -> str:
         if self.codes is None or self.codes[position] < 0:
             return number_text(self.numbers[position])

@@ -37,8 +37,10 @@ def _is_summary(table: Table, position: int) -> bool:
     is_mean = any(map(_MEAN.fullmatch, labels))
     matches = most_terms = 0
     for numbers in filled:
-        above = numbers[:position][~np.isnan(numbers[:position])]
-        if (terms := np.count_nonzero(above)) >= _FEWEST_TERMS:
+        above = numbers[:position]
+        if np.isnan(above).any():
+            above = above[~np.isnan(above)]
+        if (terms := np.count_nonzero(above != 0)) >= _FEWEST_TERMS:
             with np.errstate(over="ignore", invalid="ignore"):
                 summary = above.mean() if is_mean else above.sum()
             if math.isclose(numbers[position], summary, rel_tol=1e-2 if is_mean else 1e-5):
