@@ -51,6 +51,7 @@ class _Block(NamedTuple):
     """
 
     packed: np.dtype[Any]
+    width: int
     rows: int
     step: Callable[[Value, Value, Value, Value], Value]
     identity: float = 0.0
@@ -58,10 +59,10 @@ class _Block(NamedTuple):
     from_norms: bool = False
 
 
-def _rows_in_registers(dtype: np.dtype[Any], spare: int) -> int:
-    """Each row holds three registers of results, beside three of points and `spare` others."""
-    fitting = (host.VECTOR_REGISTERS - 3 - spare) // 3
-    return max(rows for rows in range(1, fitting + 1) if panel_width(dtype) % rows == 0)
+def _rows_in_registers(dtype: np.dtype[Any], width: int, spare: int) -> int:
+    """How many rows of results fit beside one row of a panel and `spare` other registers."""
+    fitting = (host.VECTOR_REGISTERS - spare) // (width // host.lanes(dtype)) - 1
+    return max(rows for rows in range(1, fitting + 1) if width % rows == 0)
 
 
 def _fill(
@@ -74,7 +75,7 @@ def _fill(
     tile: Pointer,
 ) -> None:
     """The loop nest that all geometries share."""
-    depth, width = operands.depth, panel_width(block.packed)
+    depth, width = operands.depth, block.width
     row_panels = code.pointer(operands.row_panels, block.packed) + row * depth
     column_panels = code.pointer(operands.column_panels, block.packed) + column * depth
     row_norms = code.pointer(operands.row_norms, block.packed) + row
@@ -83,6 +84,20 @@ def _fill(
 
     def initial(i: Value, j: Value) -> Value:
         return (column_norms + j).load(width) + row_norms[i] if block.from_norms else identity
+
+    def next_chunk(start: Value | int, stop: Value, i: Value, j: Value) -> tuple[Pointer, int]:
+        """This block's share of the panels that the next chunk reads, as a start and a stride.
+
+        After the last chunk comes the first one of the tile below.
+        """
+        blocks_a_panel = TILE // block.rows // 2
+        number = j / width * (TILE // block.rows) + i / block.rows
+        panel, stride = number / blocks_a_panel, width // blocks_a_panel
+        is_last = stop.equals(depth)
+        rows = (row_panels + where(is_last, depth * TILE, 0)).address
+        side = code.pointer(where((panel & 1).equals(0), rows, column_panels.address), block.packed)
+        chunk = side + ((panel >> 1) * depth + where(is_last, 0, stop)) * width
+        return chunk + ((number - panel * blocks_a_panel) * DEPTH_CHUNK - start) * stride, stride
 
     def sweep(start: Value | int, stop: Value, *, in_chunks: bool) -> None:
         with (
@@ -93,7 +108,10 @@ def _fill(
             xs, ys = row_panels + (panel * depth - panel) + i, column_panels + j * depth
             rows = range(block.rows)
             totals = [Variable(identity if in_chunks else initial(i + r, j)) for r in rows]
+            ahead, stride = next_chunk(start, stop, i, j) if in_chunks else (None, 0)
             with code.loop(start, stop) as k:
+                if ahead is not None:
+                    (ahead + k * stride).prefetch()
                 y = (ys + k * width).load(width)
                 for r, total in enumerate(totals):
                     total.value = block.step(total.value, (xs + k * width)[r], y, k)
@@ -136,7 +154,8 @@ def differences(
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
         return total + _magnitude(y - x, power)
 
-    block = _Block(dtype, _rows_in_registers(dtype, 3), step)
+    width = panel_width(dtype)
+    block = _Block(dtype, width, _rows_in_registers(dtype, width, 3), step)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
@@ -147,7 +166,7 @@ def dot_products(
     dtype: np.dtype[Any],
     arithmetic: np.dtype[Any],
     as_distances: bool,
-    few_columns: bool,
+    width: int,
     *,
     operands: Value,
     row: Value,
@@ -160,9 +179,9 @@ def dot_products(
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
         return total - x * y if as_distances else total + x * y
 
-    # With few columns, spare registers let one block start while the last is being stored.
-    rows = _rows_in_registers(arithmetic, 3 if few_columns else 1)
-    block = _Block(arithmetic, rows, step, from_norms=as_distances)
+    block = _Block(
+        arithmetic, width, _rows_in_registers(arithmetic, width, 1), step, from_norms=as_distances
+    )
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
@@ -189,7 +208,7 @@ def coordinate_products(
         t = (y - x) * scale[k]
         return total * factor.run([t], [t.filled(number) for number in numbers], OPERATIONS)[0]
 
-    block = _Block(arithmetic, 2, step, 1.0, operator.mul)
+    block = _Block(arithmetic, panel_width(arithmetic), 2, step, 1.0, operator.mul)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 

@@ -16,7 +16,7 @@ import numpy as np
 from rkhs_fast.engine.cpu import geometry_code as code
 from rkhs_fast.engine.cpu.geometry_code import DEPTH_CHUNK, DOUBLE, FARTHEST, Operands
 from rkhs_fast.engine.cpu.native import host
-from rkhs_fast.engine.cpu.packing import Packed, pack, whole_tiles
+from rkhs_fast.engine.cpu.packing import Packed, pack, panel_width, whole_tiles
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import (
     CoordinateProduct,
@@ -105,8 +105,9 @@ def _dot_product_error(size: int, depth: int) -> float:
 def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> Prepared:
     error = geometry.degree * _dot_product_error(dtype.itemsize, points.depth)
     arithmetic = dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
-    rows, columns = points.pack(geometry.origin, geometry.scale, arithmetic)
-    fill = code.dot_products(dtype, arithmetic, False, points.depth <= _FEW_COLUMNS)
+    width = panel_width(arithmetic, short_loops=points.depth <= _FEW_COLUMNS)
+    rows, columns = points.pack(geometry.origin, geometry.scale, arithmetic, 2, width)
+    fill = code.dot_products(dtype, arithmetic, False, width)
     operands = Operands(fill, points.depth, rows.panels, columns.panels)
     return Prepared(operands, _cost(points, arithmetic, 1))
 
@@ -164,7 +165,8 @@ def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepa
     centre = middle_of(points.columns)
     if power == 2 and depth > _DEEPEST_BY_DIFFERENCES:
         accuracy = _Accuracy.of_dot_products(size, depth)
-        packed = points.pack(centre, geometry.scale * math.sqrt(2), dtype)
+        width = panel_width(dtype, short_loops=depth <= _FEW_COLUMNS)
+        packed = points.pack(centre, geometry.scale * math.sqrt(2), dtype, 2, width)
         for side in packed[: 1 + (points.rows is not points.columns)]:
             side.norms[:] /= 2
         # Single precision can need so many repairs that differences are faster.
@@ -174,7 +176,7 @@ def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepa
             or not (geometry.relative or np.mean(packed[1].norms > accuracy.limit) > 0.1)
         ):
             operands = _distance_operands(geometry, points, packed, accuracy)
-            fill = code.dot_products(dtype, dtype, True, depth <= _FEW_COLUMNS)
+            fill = code.dot_products(dtype, dtype, True, width)
             return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
     packed = points.pack(centre, geometry.scale, dtype, power)
     operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))

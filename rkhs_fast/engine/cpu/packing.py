@@ -42,13 +42,18 @@ class _Job(NamedTuple):
     depth: int
     transform: Any
     power: int
+    width: int
     panels: Any
     norms: Any
 
 
-def panel_width(dtype: np.dtype[Any]) -> int:
-    """Three registers of points, against four or six rows, make the best use of the registers."""
-    return 3 * host.lanes(dtype)
+def panel_width(dtype: np.dtype[Any], *, short_loops: bool = False) -> int:
+    """Points in a panel. Three registers of them need the fewest loads for each product.
+
+    Where registers are scarce and the loop over columns is short, two are faster: the spare
+    registers let one block start while the last is being stored.
+    """
+    return (2 if short_loops and host.VECTOR_REGISTERS <= 16 else 3) * host.lanes(dtype)
 
 
 def whole_tiles(count: int) -> int:
@@ -56,15 +61,20 @@ def whole_tiles(count: int) -> int:
 
 
 def pack(
-    points: Array, origin: Array | float, scale: Array | float, dtype: np.dtype[Any], power: int = 2
+    points: Array,
+    origin: Array | float,
+    scale: Array | float,
+    dtype: np.dtype[Any],
+    power: int = 2,
+    width: int | None = None,
 ) -> Packed:
     """Pack (points − origin)·scale, and find Σ |coordinate|^power for each point."""
-    (count, depth), width = points.shape, panel_width(dtype)
+    (count, depth), width = points.shape, width or panel_width(dtype)
     padded = whole_tiles(count)
     packed = Packed(aligned_empty((padded // width, depth, width), dtype), np.empty(padded))
     transform = np.empty((2, depth))
     transform[0], transform[1] = origin, scale
-    job = Record(_Job(points, count, depth, transform, power, *packed))
+    job = Record(_Job(points, count, depth, transform, power, width, *packed))
     plan = Plan(padded, 1, False, _POINTS_A_TASK, cost=2.0 * padded * depth)
     run_job(_task(dtype), job, plan, 0, 0, np.empty(0))
     return packed
@@ -72,7 +82,7 @@ def pack(
 
 @cache
 def _task(dtype: np.dtype[Any]) -> Any:
-    real, width, size = dtype.type, panel_width(dtype), dtype.itemsize
+    real, size = dtype.type, dtype.itemsize
 
     def pack_points(task: Task) -> None:
         job = read(_Job, task.job)
@@ -80,14 +90,14 @@ def _task(dtype: np.dtype[Any]) -> Any:
         scale = pointer(job.transform + job.depth * WORD, np.float64)
         for index in range(task.row_start, task.row_stop):
             point = pointer(job.points + min(index, job.length - 1) * job.depth * WORD, np.float64)
-            lane = index % width
+            lane = index % job.width
             target = pointer(job.panels + ((index - lane) * job.depth + lane) * size, real)
             norm = 0.0
             for start in range(0, job.depth, _TERMS_A_PART):
                 part = 0.0
                 for column in range(start, min(start + _TERMS_A_PART, job.depth)):
                     value = real((point[column] - origin[column]) * scale[column])
-                    target[column * width] = value
+                    target[column * job.width] = value
                     part += np.float64(value) * value if job.power == 2 else abs(value)
                 norm += part
             pointer(job.norms, np.float64)[index] = norm

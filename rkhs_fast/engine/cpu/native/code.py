@@ -65,7 +65,7 @@ class Pointer:
         self._code, self._builder, self._raw, self.dtype = code, code.builder, raw, dtype
 
     def __add__(self, offset: Operand) -> Pointer:
-        moved = self._builder.gep(self._raw, self._code.integer(offset).parts, inbounds=True)
+        moved = self._builder.gep(self._raw, self._code.integer(offset).parts)
         return Pointer(self._code, moved, self.dtype)
 
     def __getitem__(self, offset: Operand) -> Value:
@@ -73,6 +73,10 @@ class Pointer:
 
     def __setitem__(self, offset: Operand, value: Value) -> None:
         (self + offset).store(value)
+
+    @property
+    def address(self) -> Value:
+        return Value(self._builder, [self._builder.ptrtoint(self._raw, _WORD)])
 
     def load(self, count: int, lanes: int | None = None) -> Value:
         """Load `count` consecutive values, into whole registers unless `lanes` is given."""
@@ -91,6 +95,13 @@ class Pointer:
         count = value.lanes * len(value.parts)
         stored = self.load(count, value.lanes) if value.is_vector else self[0]
         self.store(stored + value.astype(self.dtype))
+
+    def prefetch(self) -> None:
+        """Start bringing this cache line into the L2 cache. The address need not be valid."""
+        flag = ir.IntType(32)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, flag, flag, flag])
+        callee = self._builder.module.declare_intrinsic("llvm.prefetch", [cgutils.voidptr_t], kind)
+        self._builder.call(callee, [self._as(ir.IntType(8), 0), flag(0), flag(2), flag(1)])
 
     def _as(self, kind: Any, offset: int) -> Any:
         return self._builder.bitcast((self + offset)._raw, kind.as_pointer())
