@@ -12,25 +12,34 @@ if TYPE_CHECKING:
     from rkhs_fast.config import get_config as get_config
     from rkhs_fast.config import set_config as set_config
     from rkhs_fast.distances.bandwidth import resolve_kernel as resolve_kernel
+    from rkhs_fast.distances.lipschitz import dudley as dudley
+    from rkhs_fast.distances.lipschitz import wasserstein as wasserstein
     from rkhs_fast.distances.matrices import gram as gram
     from rkhs_fast.distances.matrices import gram_operator as gram_operator
     from rkhs_fast.distances.mmd import mmd as mmd
     from rkhs_fast.distances.mmd import mmd2 as mmd2
     from rkhs_fast.distances.result import MetricResult as MetricResult
+    from rkhs_fast.distances.variation import total_variation as total_variation
     from rkhs_fast.inference.result import TestResult as TestResult
     from rkhs_fast.inference.two_sample import mmd_test as mmd_test
+    from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
+    from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
+    from rkhs_fast.theory import bounds as bounds
 
 __version__ = "0.1.0"
 
-_SUBMODULES = ("kernels",)
+_SUBMODULES = {"kernels": "kernels", "bounds": "theory.bounds"}
 _EXPORTS = {
     "config": ("config_context", "get_config", "set_config"),
     "distances.bandwidth": ("resolve_kernel",),
+    "distances.lipschitz": ("dudley", "wasserstein"),
     "distances.matrices": ("gram", "gram_operator"),
     "distances.mmd": ("mmd", "mmd2"),
     "distances.result": ("MetricResult",),
+    "distances.variation": ("total_variation",),
     "inference.result": ("TestResult",),
     "inference.two_sample": ("mmd_test",),
+    "solvers.errors": ("TimeLimitError", "UnfinishedError"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}
 
@@ -39,7 +48,7 @@ if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
         if name in _SUBMODULES:
-            return import_module(f"{__name__}.{name}")
+            return import_module(f"{__name__}.{_SUBMODULES[name]}")
         if name not in _HOMES:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

@@ -61,9 +61,12 @@ def as_points(data: Data, argument: str, like: Columns | None = None) -> tuple[A
 
 
 def as_weights(weights: Data, count: int, argument: str) -> Array:
-    """Return one non-negative weight a row, scaled to sum to 1. None means equal weights."""
+    """Return one non-negative weight a row, the largest near 1. None means equal weights.
+
+    The rescaling rounds nothing, so that whole-number weights can cancel exactly.
+    """
     if weights is None:
-        return np.full(count, 1 / count)
+        return np.ones(count)
     matrix, _ = as_points(weights, argument)
     if matrix.shape != (count, 1):
         raise ValueError(
@@ -76,8 +79,9 @@ def as_weights(weights: Data, count: int, argument: str) -> Array:
         raise ValueError(f"{argument} has a negative weight, {values[row]}, at row {row}")
     if values.max() == 0:
         raise ValueError(f"{argument} are all zero")
-    values = values / values.max()  # so that the sum cannot overflow
-    return np.asarray(values / values.sum())
+    if values.min() == values.max():
+        return np.ones(count)
+    return np.asarray(np.ldexp(values, -np.frexp(values.max())[1]))
 
 
 def require_two_rows(purpose: str, **samples: Array) -> None:

@@ -4,7 +4,10 @@ import itertools
 import math
 
 import numpy as np
+import scipy.sparse
 from scipy.interpolate import BSpline
+from scipy.optimize import linprog
+from scipy.spatial.distance import pdist
 
 
 def points(data):
@@ -88,3 +91,23 @@ def spread(column):
     ordered = np.sort(column)
     clipped = math.ceil(0.05 * (len(column) - 1))
     return np.clip(column, ordered[clipped], ordered[-1 - clipped]).std() or np.std(column)
+
+
+def lipschitz_lp(x, y, metric="euclidean", p=None, q=None, bounded=False):
+    """max Σ wᵢaᵢ with |aᵢ − aⱼ| ≤ b·ρ(zᵢ, zⱼ) for every pair; b = 1, or |aᵢ| ≤ 1 − b if bounded."""
+    p, q = (np.ones(len(z)) if w is None else np.asarray(w, float) for z, w in ((x, p), (y, q)))
+    z = np.concatenate([points(x), points(y)]).astype(float)
+    eye, (i, j) = scipy.sparse.eye_array(len(z), format="csr"), np.triu_indices(len(z), 1)
+    rho, ones = pdist(z, metric)[:, None], np.ones((len(z), 1))
+    rows, limits = [[eye[i] - eye[j], -rho], [eye[j] - eye[i], -rho]], np.zeros(2 * len(rho))
+    if bounded:
+        rows, limits = [*rows, [eye, ones], [-eye, ones]], np.r_[limits, np.ones(2 * len(z))]
+    solution = linprog(
+        np.r_[-p / p.sum(), q / q.sum(), 0],
+        scipy.sparse.block_array(rows),
+        limits,
+        bounds=[(None, None)] * len(z) + [(0 if bounded else 1, 1)],
+        options={"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10},
+    )
+    assert solution.success
+    return -solution.fun

@@ -55,6 +55,8 @@ def compare(
     decimal: options.Decimal = None,
     kernel: options.Kernel = None,
     bandwidth: options.Bandwidth = None,
+    metric: options.Metric = None,
+    raw_units: options.RawUnits = False,
     alpha: options.Alpha = 0.05,
     resamples: options.Resamples = 999,
     seed: options.Seed = None,
@@ -73,7 +75,8 @@ def compare(
     from rkhs_fast.cli.reading import read_table
     from rkhs_fast.cli.samples import Selection, prepare_samples
 
-    test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed)
+    metrics = [name.value for name in metric or ()]
+    test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed, metrics, raw_units)
     selection = Selection(
         options.names_in(columns),
         options.names_in(ignore),

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import secrets
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,7 @@ import numpy as np
 from rkhs_fast.cli.differences import Difference, column_differences
 from rkhs_fast.cli.kernel_choice import Scaling, fit_kernel
 from rkhs_fast.cli.messages import InputError, counted
+from rkhs_fast.cli.metrics import Measured, measure
 from rkhs_fast.cli.samples import Samples
 from rkhs_fast.distances.mmd import embedding_at_own_rows
 from rkhs_fast.inference.result import TwoSampleResult
@@ -23,12 +25,14 @@ _ROWS_REPORTED = 5
 
 @dataclass(frozen=True)
 class TestOptions:
-    """How to test. With no seed, one is drawn."""
+    """How to test, and what to measure besides. With no seed, one is drawn."""
 
     kernel: Kernel | None = None
     alpha: float = 0.05
     resamples: int = 999
     seed: int | None = None
+    metrics: Sequence[str] = ()
+    raw_units: bool = False
 
 
 @dataclass(frozen=True)
@@ -46,6 +50,7 @@ class Comparison:
     scaling: Scaling
     differences: list[Difference]
     over_represented: list[list[int]]
+    metrics: dict[str, Measured]
 
     @property
     def differ(self) -> bool:
@@ -81,7 +86,8 @@ def run_comparison(samples: Samples, options: TestOptions) -> Comparison:
         raise InputError(f"{result.kernel} overflows on these columns")
     differences = column_differences(samples.schema, *samples.tables)
     rows = _over_represented(result.strongest.kernel, pooled, m)
-    return Comparison(samples, result, options.alpha, seed, scaling, differences, rows)
+    metrics = measure(options.metrics, pooled, m, result.kernel, scaling, options.raw_units)
+    return Comparison(samples, result, options.alpha, seed, scaling, differences, rows, metrics)
 
 
 def _over_represented(kernel: Kernel, pooled: Array, m: int) -> list[list[int]]:

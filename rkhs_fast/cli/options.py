@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 from collections.abc import Sequence
+from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import BadParameter, Option
@@ -54,6 +55,27 @@ Bandwidth = Annotated[
         metavar="H[,H...]",
         help="One number, or one for each column, in the data's own units. "
         "Default: the median distance, on columns scaled by their spread.",
+    ),
+]
+
+
+class MetricName(StrEnum):
+    WASSERSTEIN = "wasserstein"
+    DUDLEY = "dudley"
+    TV = "tv"
+    MMD = "mmd"
+
+
+Metric = Annotated[
+    list[MetricName] | None,
+    Option(case_sensitive=False, help="Also measure this distance. Repeatable."),
+]
+RawUnits = Annotated[
+    bool,
+    Option(
+        "--raw-units",
+        help="Measure wasserstein and dudley in the data's own units. "
+        "Default: on columns scaled by their spread.",
     ),
 ]
 Seed = Annotated[int | None, Option(min=0, help="Random seed. Default: drawn, and reported.")]

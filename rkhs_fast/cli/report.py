@@ -15,6 +15,7 @@ from rkhs_fast.cli.samples import Samples
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
 _SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
+_METRICS = {"wasserstein": "Wasserstein", "dudley": "Dudley", "tv": "total variation", "mmd": "MMD"}
 
 
 def print_json(comparison: Comparison) -> None:
@@ -24,6 +25,16 @@ def print_json(comparison: Comparison) -> None:
         "pvalue": result.pvalue,
         "alpha": comparison.alpha,
         "mmd2": result.mmd2,
+        "metrics": {
+            name: {
+                "value": found.value,
+                "lower": found.lower,
+                "upper": found.upper,
+                "scaling": scaling,
+                "divisors": divisors,
+            }
+            for name, (found, scaling, divisors) in comparison.metrics.items()
+        },
         "n_x": len(samples.tables[0]),
         "n_y": len(samples.tables[1]),
         "groups": [table.group for table in samples.tables if table.group] or None,
@@ -61,6 +72,7 @@ def print_text(comparison: Comparison) -> None:
         "",
         *_inputs(comparison.samples),
         *_method(comparison),
+        *_metrics(comparison),
     ]
     # Some column and some rows always come first. Without a difference they would be noise.
     if comparison.differ:
@@ -104,6 +116,21 @@ def _method(comparison: Comparison) -> Iterator[str]:
     yield f"Scaling:  {_SCALINGS[comparison.scaling]}"
     yield f"MMD²:     {result.mmd2:.4g} with {result.kernel}"
     yield f"Test:     {how}{ladder}{floor}, seed {comparison.seed}"
+
+
+def _metrics(comparison: Comparison) -> Iterator[Block]:
+    if not comparison.metrics:
+        return
+    yield ""
+    yield Grid(
+        ["metric", "distance", "column scaling"],
+        [
+            [_METRICS[name], f"{found.value:.7g}", _SCALINGS[scaling]]
+            for name, (found, scaling, _) in comparison.metrics.items()
+        ],
+    )
+    if "tv" in comparison.metrics and comparison.metrics["tv"].result.value == 2:
+        yield "Total variation is 2 whenever the samples share no row, however alike they are."
 
 
 def _columns(comparison: Comparison) -> Iterator[Block]:

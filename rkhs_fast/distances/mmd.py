@@ -69,15 +69,14 @@ def mmd(
         squared = _above_rounding(terms.sum(), 2 * np.abs(weights * diagonal).sum())
     value = math.sqrt(squared)
     coefficients = weights / value if value else np.zeros_like(weights)
-    return MetricResult(
-        value, _Witness(kernel, pooled, coefficients, get_config().precision), columns
-    )
+    witness = _Witness(kernel, pooled, coefficients, get_config().precision)
+    return MetricResult(value, value, value, witness, columns)
 
 
 def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tuple[Array, Array]:
     """Pool the rows that have weight. x's weights sum to 1, and y's to −1."""
-    positive = as_weights(x_weights, len(x), "x_weights")
-    weights = np.concatenate([positive, -as_weights(y_weights, len(y), "y_weights")])
+    p, q = as_weights(x_weights, len(x), "x_weights"), as_weights(y_weights, len(y), "y_weights")
+    weights = np.concatenate([p / p.sum(), -q / q.sum()])
     pooled = np.concatenate([x, y])
     return (pooled, weights) if weights.all() else (pooled[weights != 0], weights[weights != 0])
 

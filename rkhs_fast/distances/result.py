@@ -4,25 +4,38 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
 
 from rkhs_fast.samples import Array, Columns, Data, as_points
 
 
 @dataclass(frozen=True, eq=False)
 class MetricResult:
-    """The largest difference Σ wᵢ f(xᵢ) − Σ vⱼ f(yⱼ) over a class of functions f.
+    """The largest difference Σ pᵢ f(xᵢ) − Σ qⱼ f(yⱼ) over a class of functions f.
 
     Attributes:
         value: That difference, which `float(result)` gives too.
+        lower, upper: Proven bounds on it. A metric with a closed form has both equal to `value`.
     """
 
     value: float
+    lower: float
+    upper: float
     _function: Callable[[Array], Array] = field(repr=False)
     _columns: Columns = field(repr=False)
+    _make_plan: Callable[[], Any] | None = field(default=None, repr=False)
 
     def witness(self, points: Data) -> Array:
-        """Evaluate the function that attains `value`. It is high where x has more mass than y."""
+        """Evaluate a function f that attains `lower`. It is high where x has more mass than y."""
         return self._function(as_points(points, "points", self._columns)[0])
+
+    @cached_property
+    def plan(self) -> Any:
+        """The mass that row i of x sends to row j of y, as a SciPy CSR array that sums to 1."""
+        if self._make_plan is None:
+            raise AttributeError("only the Wasserstein distance has a transport plan")
+        return self._make_plan()
 
     def __float__(self) -> float:
         return self.value

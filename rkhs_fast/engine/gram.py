@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rkhs_fast.config import Precision, get_config
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.kernels.geometry import Frame, Stored
+from rkhs_fast.kernels.geometry import Distance, Frame, Stored
 from rkhs_fast.samples import Array
 
 if TYPE_CHECKING:
@@ -42,7 +42,7 @@ class Gram:
         self.shape = (len(rows), len(rows if columns is None else columns))
         if single:
             _require_single_range(formula, rows, columns)
-        self._device = cpu
+        self._device, self._formula = cpu, formula
         self._new_tiles = partial(cpu.Tiles, formula, rows, columns, self.dtype)
 
     @cached_property
@@ -92,6 +92,20 @@ class Gram:
         """
         upper = self._finite(self._device.upper_subset_sums(self._tiles, members, diagonal))
         return 2 * upper[..., 0], upper[..., 1]
+
+    def nearest(
+        self, offsets: Array, count: int = 1, blur: float = 0.0
+    ) -> tuple[Array, NDArray[np.int64]]:
+        """Find each row's `count` columns with the least distance + offset, the least first.
+
+        The formula is a bare `Distance` between two samples, in double precision. Returns the
+        distances (roots, if its power is 2) and the columns, indexed [rank, row]. `blur` adds
+        up to that much noise to each pair's sum, so that rows break ties in different ways.
+        """
+        (distance,) = self._formula.geometries
+        assert isinstance(distance, Distance)
+        count = min(count, self.shape[1])
+        return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)
 
     def _finite(self, result: Array) -> Array:
         if not np.isfinite(result).all():

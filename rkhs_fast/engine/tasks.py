@@ -1,6 +1,6 @@
 """How a job is cut into tasks, and the loop that runs them in batches.
 
-A task is a square block of the matrix. Blocks depend on the job alone, never on the number of
+A task is a block of the matrix. Blocks depend on the job alone, never on the number of
 threads, and their partial results are added in task order: that is what makes results
 reproducible bit for bit.
 """
@@ -24,12 +24,13 @@ _BATCH_SECONDS = 0.2  # Python sees Ctrl-C only between batches
 
 
 class Plan(NamedTuple):
-    """A matrix cut into blocks of `side` × `side` entries; if symmetric, its upper triangle."""
+    """A matrix cut into blocks of `height` × `width` entries; if symmetric, its upper triangle."""
 
     rows: int
     columns: int
     symmetric: bool
-    side: int
+    height: int
+    width: int
     cost: float
 
     @classmethod
@@ -40,11 +41,17 @@ class Plan(NamedTuple):
         cost = pair_cost * rows * columns / (2 if symmetric else 1)
         task_cost = min(max(cost / _TASKS_WANTED, _CHEAPEST_TASK), _DEAREST_TASK)
         tiles = round(math.sqrt(task_cost / pair_cost) / tile)
-        return cls(rows, columns, symmetric, tile * min(max(tiles, 1), _MOST_TILES_A_SIDE), cost)
+        side = tile * min(max(tiles, 1), _MOST_TILES_A_SIDE)
+        return cls(rows, columns, symmetric, side, side, cost)
+
+    def in_strips(self, tile: int) -> Plan:
+        """Blocks of about the same cost that span all columns, so that a task owns its rows."""
+        tiles = max(self.height * self.width // (self.columns * tile), 1)
+        return self._replace(height=tiles * tile, width=self.columns)
 
     @property
     def task_count(self) -> int:
-        down, across = -(-self.rows // self.side), -(-self.columns // self.side)
+        down, across = -(-self.rows // self.height), -(-self.columns // self.width)
         return down * (down + 1) // 2 if self.symmetric else down * across
 
 

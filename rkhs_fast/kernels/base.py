@@ -38,6 +38,11 @@ class Kernel(ABC):
         """Whether moving the origin only adds terms g(x) + g(y), which cancel in an MMD."""
         return self.is_stationary
 
+    @property
+    def ceiling(self) -> float | None:
+        """A number K with 0 ≤ k(x, y) ≤ K everywhere, or None if none is known."""
+        return None
+
     def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
         """The same sums, products and scalings, of `function` applied to each basic kernel."""
         return function(self)
@@ -97,6 +102,10 @@ class Constant(Kernel):
         return number(self.value)
 
     @property
+    def ceiling(self) -> float:
+        return self.value
+
+    @property
     def is_stationary(self) -> bool:
         return True
 
@@ -121,6 +130,11 @@ class Sum(_Pair):
         return self.left.expression(frame) + self.right.expression(frame)
 
     @property
+    def ceiling(self) -> float | None:
+        left, right = self.left.ceiling, self.right.ceiling
+        return None if left is None or right is None else left + right
+
+    @property
     def has_shift_invariant_mmd(self) -> bool:
         return self.left.has_shift_invariant_mmd and self.right.has_shift_invariant_mmd
 
@@ -133,6 +147,11 @@ class Product(_Pair):
 
     def expression(self, frame: Frame) -> Expression:
         return self.left.expression(frame) * self.right.expression(frame)
+
+    @property
+    def ceiling(self) -> float | None:
+        left, right = self.left.ceiling, self.right.ceiling
+        return None if left is None or right is None else left * right
 
     def __repr__(self) -> str:
         return f"{_as_factor(self.left)} * {_as_factor(self.right)}"
@@ -150,6 +169,10 @@ class Scaled(Kernel):
 
     def expression(self, frame: Frame) -> Expression:
         return self.factor * self.kernel.expression(frame)
+
+    @property
+    def ceiling(self) -> float | None:
+        return None if self.kernel.ceiling is None else self.factor * self.kernel.ceiling
 
     @property
     def is_stationary(self) -> bool:

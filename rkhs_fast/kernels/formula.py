@@ -94,9 +94,9 @@ def _shared_distances(outputs: Sequence[Expression]) -> dict[int, Expression]:
         if isinstance(node := pending.pop(), Expression) and id(node) not in nodes:
             nodes[id(node)] = node
             pending.extend(node.operands)
-    by_power: dict[int, list[tuple[float, Distance]]] = {}
+    by_power: dict[float, list[tuple[float, Distance]]] = {}
     for node in nodes.values():
-        if isinstance(node, Distance) and isinstance(node.scale, float):
+        if isinstance(node, Distance) and isinstance(node.scale, float) and node.power <= 2:
             by_power.setdefault(node.power, []).append((node.scale, node))
     replacements = {}
     for power, group in by_power.items():

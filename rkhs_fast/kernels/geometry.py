@@ -58,14 +58,14 @@ class Geometry(Expression):
 
 
 class Distance(Geometry):
-    """Σ |tᵢ|^power, for power 1 or 2.
+    """Σ |tᵢ|^power for power 1 or 2, and max |tᵢ| for an infinite power.
 
     The engine may trade digits of a small distance for speed where the profile's slope is at
     most about 1. A profile that is steeper near 0, like a square root, asks for `relative`
     accuracy.
     """
 
-    def __init__(self, power: int, scale: Array | float, *, relative: bool = False) -> None:
+    def __init__(self, power: float, scale: Array | float, *, relative: bool = False) -> None:
         super().__init__(scale)
         self.power = power
         self.relative = relative

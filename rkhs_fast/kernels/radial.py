@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.geometry import Distance, Frame
@@ -28,6 +28,7 @@ class Radial(Stationary):
 
     profile: Callable[[Any], Any]
     bandwidth: Bandwidth = 1.0
+    is_non_negative: ClassVar[bool] = False  # as far as anyone knows
 
     def __post_init__(self) -> None:
         super().__post_init__()

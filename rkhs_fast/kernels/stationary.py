@@ -28,6 +28,7 @@ class Stationary(Kernel):
     bandwidth: Bandwidth
     norm: ClassVar[int] = 2
     """The median rule measures distances in this p-norm."""
+    is_non_negative: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self._store("bandwidth", _checked_bandwidth(self.bandwidth))
@@ -35,6 +36,10 @@ class Stationary(Kernel):
     @property
     def is_stationary(self) -> bool:
         return True
+
+    @property
+    def ceiling(self) -> float | None:
+        return 1.0 if self.is_non_negative else None
 
     def __str__(self) -> str:
         """The repr, with the bandwidth rounded and a long list of them cut short."""
@@ -166,6 +171,7 @@ class Sinc(Stationary):
     """k = Π sin(tᵢ) / tᵢ. It cannot see differences at frequencies above 1 / bandwidth."""
 
     bandwidth: Bandwidth = "median"
+    is_non_negative: ClassVar[bool] = False
 
     def expression(self, frame: Frame) -> Expression:
         def factor(t: Expression) -> Expression:

@@ -6,6 +6,7 @@ rows of the tile whose corner is the pair (row, column).
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable
 from typing import Any, NamedTuple
@@ -14,7 +15,7 @@ import numpy as np
 
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
-from rkhs_fast.engine.cpu.native.simd import Value, minimum, where
+from rkhs_fast.engine.cpu.native.simd import Value, maximum, minimum, where
 from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
 from rkhs_fast.engine.cpu.packing import TILE, panel_width
 from rkhs_fast.kernels.formula import Program
@@ -119,7 +120,7 @@ def _fill(
                 target, result = tile + j + i * TILE + r * TILE, total.value
                 if in_chunks:
                     stored = target.load(width, result.lanes).astype(block.packed)
-                    result = block.combine(stored, result)
+                    result = block.combine(result, stored)
                 target.store(result)
 
     with code.either(depth <= DEPTH_CHUNK) as (shallow, deep):
@@ -133,15 +134,19 @@ def _fill(
                 sweep(start, minimum(start + DEPTH_CHUNK, depth), in_chunks=True)
 
 
-def _magnitude(difference: Value, power: int) -> Value:
+def _magnitude(difference: Value, power: float) -> Value:
     return difference * difference if power == 2 else abs(difference)
+
+
+def _combination(power: float) -> Callable[[Value, Value], Value]:
+    return maximum if power == math.inf else operator.add
 
 
 @vector_function
 def differences(
     code: Code,
     dtype: np.dtype[Any],
-    power: int,
+    power: float,
     *,
     operands: Value,
     row: Value,
@@ -149,13 +154,14 @@ def differences(
     height: Value,
     tile: Value,
 ) -> None:
-    """Σ |xᵢ − yᵢ|^power."""
+    """Σ |xᵢ − yᵢ|^power, or the largest |xᵢ − yᵢ|."""
+    combine = _combination(power)
 
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
-        return total + _magnitude(y - x, power)
+        return combine(_magnitude(y - x, power), total)
 
     width = panel_width(dtype)
-    block = _Block(dtype, width, _rows_in_registers(dtype, width, 3), step)
+    block = _Block(dtype, width, _rows_in_registers(dtype, width, 3), step, combine=combine)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
@@ -245,7 +251,7 @@ def stored_entries(
 def repair_distances(
     code: Code,
     dtype: np.dtype[Any],
-    power: int,
+    power: float,
     *,
     operands: Value,
     row: Value,
@@ -261,7 +267,7 @@ def repair_distances(
     fields = code.read(Operands, operands)
     depth, scale = fields.depth, code.pointer(fields.scale, DOUBLE)
     limit, past, within = (code.pointer(fields.numbers, dtype)[index] for index in range(3))
-    step = 2 * host.lanes(DOUBLE)
+    step, combine = 2 * host.lanes(DOUBLE), _combination(power)
     with code.loop(0, height) as i:
         norm = code.pointer(fields.row_norms, dtype)[row + i]
         entries = code.pointer(tile, dtype) + i * TILE
@@ -273,8 +279,8 @@ def repair_distances(
             partial = Variable(code.constant(0.0, DOUBLE, step))
             with code.loop(0, depth - (step - 1), step) as k:
                 t = ((x + k).load(step) - (y + k).load(step)) * (scale + k).load(step)
-                partial.value += _magnitude(t, power)
-            total = Variable(partial.value.sum())
+                partial.value = combine(partial.value, _magnitude(t, power))
+            total = Variable(partial.value.reduce(combine))
             with code.loop(depth / step * step, depth) as k:
-                total.value += _magnitude((x[k] - y[k]) * scale[k], power)
+                total.value = combine(total.value, _magnitude((x[k] - y[k]) * scale[k], power))
             entries[j] = minimum(total.value, FARTHEST[dtype.itemsize])

@@ -161,7 +161,8 @@ class _Accuracy(NamedTuple):
 
 
 def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepared:
-    power, depth, size = geometry.power, points.depth, dtype.itemsize
+    # The L1 norm bounds the rounding of a largest difference too.
+    power, depth, size = 2 if geometry.power == 2 else 1, points.depth, dtype.itemsize
     centre = middle_of(points.columns)
     if power == 2 and depth > _DEEPEST_BY_DIFFERENCES:
         accuracy = _Accuracy.of_dot_products(size, depth)
@@ -180,7 +181,9 @@ def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepa
             return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
     packed = points.pack(centre, geometry.scale, dtype, power)
     operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))
-    return Prepared(operands._replace(fill=code.differences(dtype, power)), _cost(points, dtype, 2))
+    return Prepared(
+        operands._replace(fill=code.differences(dtype, geometry.power)), _cost(points, dtype, 2)
+    )
 
 
 def _distance_operands(
@@ -211,4 +214,4 @@ def _mark_overflowing(packed: Packed, largest: float) -> None:
     """Make every distance from these points NaN, so that it gets repaired."""
     indices = np.flatnonzero(~(packed.norms < largest))
     panel, lane = np.divmod(indices, packed.panels.shape[2])
-    packed.panels[panel, 0, lane] = packed.norms[indices] = np.nan
+    packed.panels[panel, :, lane] = packed.norms[indices] = np.nan

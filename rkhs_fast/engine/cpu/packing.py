@@ -75,7 +75,7 @@ def pack(
     transform = np.empty((2, depth))
     transform[0], transform[1] = origin, scale
     job = Record(_Job(points, count, depth, transform, power, width, *packed))
-    plan = Plan(padded, 1, False, _POINTS_A_TASK, cost=2.0 * padded * depth)
+    plan = Plan(padded, 1, False, _POINTS_A_TASK, 1, cost=2.0 * padded * depth)
     run_job(_task(dtype), job, plan, 0, 0, np.empty(0))
     return packed
 

@@ -16,7 +16,7 @@ from numba import prange
 from numba.extending import register_jitable
 
 from rkhs_fast.config import get_config
-from rkhs_fast.engine.cpu.native.cache import compile_native, compile_parallel
+from rkhs_fast.engine.cpu.native.cache import compile_function, compile_native
 from rkhs_fast.engine.cpu.native.pointers import (
     CACHE_LINE,
     WORD,
@@ -63,7 +63,8 @@ class _Batch(NamedTuple):
     rows: int
     columns: int
     symmetric: int
-    side: int
+    height: int
+    width: int
     scratch: Any
     scratch_bytes: int
     partials: Any
@@ -100,7 +101,7 @@ def run_job(
     most = min(max(_PARTIALS_BYTES // partial_bytes, 4 * workers), plan.task_count)
     memory = aligned_empty((workers * scratch_bytes + most * partial_bytes,), np.uint8)
     scratch = memory.ctypes.data
-    shared = (function, job, *plan[:4], scratch, scratch_bytes)
+    shared = (function, job, *plan[:5], scratch, scratch_bytes)
     partials = (scratch + workers * scratch_bytes, partial_bytes, result)
 
     def run(first: int, stop: int) -> None:
@@ -124,7 +125,7 @@ def _native(function: Any) -> Any:
 def _work(address: int) -> None:
     batch = read(_Batch, address)
     scratch = batch.scratch + take_next(address + WORD) * batch.scratch_bytes
-    across = (batch.columns + batch.side - 1) // batch.side
+    across = (batch.columns + batch.width - 1) // batch.width
     index = take_next(address)
     while index < batch.stop:
         if batch.symmetric:
@@ -132,9 +133,9 @@ def _work(address: int) -> None:
             row = index - column * (column + 1) // 2
         else:
             row, column = divmod(index, across)
-        row, column = row * batch.side, column * batch.side
-        row_stop = min(row + batch.side, batch.rows)
-        column_stop = min(column + batch.side, batch.columns)
+        row, column = row * batch.height, column * batch.width
+        row_stop = min(row + batch.height, batch.rows)
+        column_stop = min(column + batch.width, batch.columns)
         partial = batch.partials + (index - batch.first) * batch.partial_bytes
         for word in range(_PATCHES * _PATCH_WORDS):
             pointer(partial, np.int64)[word] = 0
@@ -234,4 +235,4 @@ def _parallel_driver() -> Any:
     start_method = multiprocessing.get_start_method(allow_none=True)
     numba.get_num_threads()
     multiprocessing.set_start_method(start_method, force=True)
-    return compile_parallel(_work_in_parallel, "void(int64, int64, int64)")
+    return compile_function(_work_in_parallel, "void(int64, int64, int64)", parallel=True)

@@ -44,10 +44,15 @@ def compile_native(function: Callable[..., None], argument: Any, variant: Hashab
     return _compile(function, variant, lambda **kw: numba.cfunc(signature, **_OPTIONS, **kw))
 
 
-def compile_parallel(function: Callable[..., None], signature: str) -> Any:
-    """Compile a function with `prange` loops, to be called from Python."""
-    options = {"parallel": True, "nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
-    return _compile(function, (), lambda **kw: numba.njit(signature, **options, **kw))
+@cache
+def compile_function(function: Callable[..., Any], signature: str, parallel: bool = False) -> Any:
+    """Compile a function that Python calls, and that releases the GIL.
+
+    What it calls must be defined in its own file or in this engine, where changes are noticed.
+    """
+    options = {"parallel": parallel, "nogil": True, "no_cfunc_wrapper": True, **_OPTIONS}
+    variant = signature, Path(function.__code__.co_filename).read_bytes()
+    return _compile(function, variant, lambda **kw: numba.njit(signature, **options, **kw))
 
 
 def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) -> Any:

@@ -128,11 +128,14 @@ class Value:
         return Value(self.builder, [self.builder.extract_value(same, i) for i in range(count)])
 
     def sum(self) -> Value:
-        """Add all lanes, in a fixed order."""
-        total = _tree(operator.add, [Value(self.builder, [part]) for part in self.parts])
+        return self.reduce(operator.add)
+
+    def reduce(self, combine: Callable[[Value, Value], Value]) -> Value:
+        """Combine all lanes into a scalar, in a fixed order."""
+        total = _tree(combine, [Value(self.builder, [part]) for part in self.parts])
         while total.lanes > 1:
             half = total.lanes // 2
-            total = total._lanes(0, half) + total._lanes(half, 2 * half)
+            total = combine(total._lanes(0, half), total._lanes(half, 2 * half))
         return apply(lambda part: self.builder.extract_element(part, _INDEX(0)), total)
 
     def any(self) -> Value:

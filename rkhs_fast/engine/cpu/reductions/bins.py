@@ -33,7 +33,7 @@ def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> Arr
     job = Record(_Job(tiles.source(diagonal=diagonal), edges, count, add, tiles.scratch_bytes))
     plan = tiles.plan(1)
     # A block meets one bin more than the edges inside it.
-    most_bins = count if count < 16 else np.bincount(edges[:-1] // plan.side).max() + 1
+    most_bins = count if count < 16 else np.bincount(edges[:-1] // plan.height).max() + 1
     scratch_bytes = tiles.scratch_bytes + outputs * TILE * WORD
     result = np.zeros((count, count, outputs))
     run_job(_task(tiles.dtype), job, plan, scratch_bytes, int(most_bins**2 * outputs), result)

@@ -44,7 +44,7 @@ def multiply(tiles: Tiles, vectors: Array) -> Array:
     job = _Job(tiles.source(), padded, count, padded.strides[0], result.shape[2], *passes)
     sides = 2 if tiles.symmetric else 1
     plan = tiles.plan(1.5 * sides * count)
-    partial_size = sides * tiles.outputs * count * plan.side
+    partial_size = sides * tiles.outputs * count * plan.height
     run_job(_task(dtype), Record(job), plan, tiles.scratch_bytes, partial_size, result)
     return result[..., : tiles.shape[0]]
 

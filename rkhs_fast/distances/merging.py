@@ -1,0 +1,93 @@
+"""Two weighted samples as one signed measure on distinct points."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.samples import Array, Data, as_weights
+from rkhs_fast.solvers.transport.matching import match_in_order
+
+_ROUNDING = 4 * np.finfo(np.float64).eps
+
+
+def distinct_rows(points: Array) -> tuple[Array, NDArray[np.intp]]:
+    """Return the distinct rows, and each row's position among them. −0.0 equals 0.0.
+
+    Points on the line come out ascending. Others come in the order of a hash, which is as good
+    as a shuffle and does not depend on the order they came in.
+    """
+    keys = points[:, 0] if points.shape[1] == 1 else _hashes(points)
+    order = np.argsort(keys)
+    keys = keys[order]
+    is_new = np.append(True, keys[1:] != keys[:-1])
+    repeats = np.flatnonzero(~is_new)
+    if not np.array_equal(points[order[repeats]], points[order[repeats - 1]]):  # hashes collided
+        order = np.lexsort(points.T)
+        is_new[1:] = (points[order[1:]] != points[order[:-1]]).any(axis=1)
+    labels = np.empty(len(points), np.intp)
+    labels[order] = np.cumsum(is_new) - 1
+    return points[order[is_new]], labels
+
+
+def _hashes(points: Array) -> NDArray[np.uint64]:
+    bits = (points + 0.0).view(np.uint64)
+    multipliers = np.random.default_rng(0).integers(
+        2**64, size=(2, points.shape[1]), dtype=np.uint64
+    )
+    for multiplier in multipliers | np.uint64(1):
+        bits ^= bits >> np.uint64(32)
+        bits *= multiplier
+    return np.asarray(bits.sum(axis=1))
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """x's mass less y's at each distinct point, where each sample's mass is `total`.
+
+    Masses are weights times the other sample's total weight. Unlike shares, these are exact for
+    equal or whole-number weights, so that what should cancel does.
+    """
+
+    points: Array
+    surplus: Array
+    total: float
+    labels: tuple[NDArray[np.intp], NDArray[np.intp]]
+    masses: tuple[Array, Array]
+
+    @classmethod
+    def of(cls, x: Array, y: Array, x_weights: Data, y_weights: Data) -> Merged:
+        p, q = (
+            as_weights(x_weights, len(x), "x_weights"),
+            as_weights(y_weights, len(y), "y_weights"),
+        )
+        masses = p * q.sum(), q * p.sum()
+        points, pooled_labels = distinct_rows(np.concatenate([x, y]))
+        labels = pooled_labels[: len(x)], pooled_labels[len(x) :]
+        in_x, in_y = (np.bincount(*side, len(points)) for side in zip(labels, masses, strict=True))
+        surplus = in_x - in_y
+        surplus[np.abs(surplus) <= _ROUNDING * in_x] = 0
+        more, less = surplus.clip(min=0).sum(), -surplus.clip(max=0).sum()
+        if more != less:  # by rounding alone, but transport needs them equal
+            surplus[(surplus > 0) == (more > less)] *= min(more, less) / max(more, less)
+        return cls(points, surplus, float(p.sum() * q.sum()), labels, masses)
+
+    def plan(self, sources: NDArray[Any], sinks: NDArray[Any], moved: Array) -> Any:
+        """Turn moves of the surplus between distinct points into a plan between the rows."""
+        from scipy.sparse import csr_array
+
+        sides = list(zip(self.labels, self.masses, strict=True))
+        shared = np.minimum(*(np.bincount(*side, len(self.points)) for side in sides))
+        staying = np.flatnonzero(shared)
+        ends = np.array([np.append(staying, sources), np.append(staying, sinks)], np.int64)
+        moved = np.append(shared[staying], moved)
+        for side, (labels, masses) in enumerate(sides):
+            moves, rows = np.argsort(ends[side], kind="stable"), np.argsort(labels, kind="stable")
+            groups = ends[side, moves], labels[rows]
+            move, row, moved = match_in_order(moved[moves], masses[rows], groups)
+            ends = ends[:, moves[move]]
+            ends[side] = rows[row]
+        return csr_array((moved / self.total, tuple(ends)), shape=tuple(map(len, self.labels)))

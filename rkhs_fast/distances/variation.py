@@ -1,0 +1,37 @@
+"""Total variation."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+
+from rkhs_fast.distances.merging import Merged, distinct_rows
+from rkhs_fast.distances.result import MetricResult
+from rkhs_fast.samples import Array, Data, as_samples
+
+
+def total_variation(
+    x: Data, y: Data, *, x_weights: Data = None, y_weights: Data = None
+) -> MetricResult:
+    """Return Σ |p(z) − q(z)| over the distinct points z, between 0 and 2.
+
+    Samples with no point in common always give 2, however close their distributions: for
+    continuous data use `rk.bounds.total_variation`. The witness is the sign of p − q, and 0 away
+    from the samples. Time is O((m + n)·(d + log(m + n))).
+
+    >>> total_variation([0, 0, 1, 2], [0, 1]).value
+    0.5
+    """
+    (x, y), columns = as_samples(x=x, y=y)
+    merged = Merged.of(x, y, x_weights, y_weights)
+    value = min(float(np.abs(merged.surplus).sum()) / merged.total, 2.0)
+    witness = partial(_look_up, merged.points, np.sign(merged.surplus))
+    return MetricResult(value, value, value, witness, columns)
+
+
+def _look_up(known: Array, values: Array, points: Array) -> Array:
+    distinct, labels = distinct_rows(np.concatenate([known, points]))
+    table = np.zeros(len(distinct))
+    table[labels[: len(known)]] = values
+    return np.asarray(table[labels[len(known) :]])

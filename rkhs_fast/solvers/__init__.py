@@ -1,0 +1,1 @@
+"""Optimisation on top of the engine. Nothing here checks user input."""

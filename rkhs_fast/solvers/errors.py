@@ -1,0 +1,20 @@
+"""What a solver raises instead of returning an unfinished value."""
+
+from __future__ import annotations
+
+from typing import Any
+
+
+class UnfinishedError(RuntimeError):
+    """The answer is only known to lie between `lower` and `upper`."""
+
+    def __init__(self, reason: str, lower: float, upper: float) -> None:
+        super().__init__(f"{reason}; the value lies between {lower:.12g} and {upper:.12g}")
+        self.reason, self.lower, self.upper = reason, lower, upper
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.reason, self.lower, self.upper)
+
+
+class TimeLimitError(UnfinishedError):
+    """`time_limit` passed before the bounds met."""

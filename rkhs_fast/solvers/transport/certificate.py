@@ -1,0 +1,90 @@
+"""Bounds on the optimum that rest on no solver's word, only on checking what it returned."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.transport.matching import match_in_order
+from rkhs_fast.solvers.transport.network import Flow
+from rkhs_fast.solvers.transport.objectives import Objective, Totals
+from rkhs_fast.solvers.transport.problem import Norm, Problem
+
+_ROUNDING = 4 * np.finfo(np.float64).eps
+DISTANCE_ERROR = 1e-12
+"""The engine's relative error in a distance, by which the bounds are widened."""
+
+
+class Witness(NamedTuple):
+    """f(z) = slope·clip(min over j of values[j] + ‖z − anchors[j]‖, ±cap).
+
+    Whatever the values, it satisfies every constraint, between any two points in space.
+    """
+
+    norm: Norm
+    anchors: Array
+    values: Array
+    slope: float
+    cap: float
+
+    def __call__(self, points: Array) -> Array:
+        return self.shaped(self.norm.envelope(points, self.anchors, self.values)) * self.norm.unit
+
+    def shaped(self, potentials: Array) -> Array:
+        return np.asarray(self.slope * np.clip(potentials, -self.cap, self.cap))
+
+
+class Certificate:
+    """The best witness and the best complete plan seen so far, with the bounds they prove."""
+
+    def __init__(self, problem: Problem, objective: Objective) -> None:
+        self._problem, self._objective = problem, objective
+        self.lower, self.upper = 0.0, math.inf
+        self.witness = Witness(problem.norm, problem.sinks.points[:1], np.zeros(1), 0.0, 0.0)
+        self._least_work = math.inf
+
+    @property
+    def gap(self) -> float:
+        """The distance between the widened bounds, as a share of the upper one."""
+        return 1 - self.lower / self.upper + 2 * DISTANCE_ERROR if self.upper else 0.0
+
+    def offer_potentials(self, v: Array, envelope: Array, toll: float) -> None:
+        """`envelope` is, at each source, at most the least v + length over all sinks."""
+        sources, sinks = self._problem.sources, self._problem.sinks
+        shape = self._objective.witness_shape(toll)
+        witness = Witness(self._problem.norm, sinks.points, v, *shape)
+        # At a sink the witness is at most that sink's own value, which errs on the safe side.
+        terms = sources.masses * witness.shaped(envelope), sinks.masses * witness.shaped(v)
+        size = np.abs(terms[0]).sum() + np.abs(terms[1]).sum()
+        if (lower := terms[0].sum() - terms[1].sum() - _ROUNDING * size) > self.lower:
+            self.lower, self.witness = float(lower), witness
+
+    def offer_flows(self, flows: Sequence[Flow]) -> None:
+        totals = [each for flow in flows for each in self._made_feasible(flow)]
+        self.upper = min(self.upper, self._objective.upper_bound(totals))
+
+    def _made_feasible(self, flow: Flow) -> tuple[Totals, Totals]:
+        """Trim what exceeds a point's mass. Then send the rest through the hub, or pair it up."""
+        (arcs, masses), problem = flow, self._problem
+        sides = (arcs.sources, problem.sources.masses), (arcs.sinks, problem.sinks.masses)
+        for ends, wanted in sides:
+            moved = np.bincount(ends, masses, len(wanted))
+            masses = masses * (wanted / np.maximum(moved, wanted))[ends]
+        left = []
+        for ends, wanted in sides:
+            shortfall = wanted - np.bincount(ends, masses, len(wanted))
+            left.append(np.where(shortfall > _ROUNDING * wanted, shortfall, 0.0))
+        work = float((arcs.lengths * masses).sum())
+        through_hub = Totals(work, float(max(left[0].sum(), left[1].sum())))
+
+        sources, sinks, rest = match_in_order(left[0], left[1])
+        extra = problem.arcs(sources, sinks)
+        work += float((extra.lengths * rest).sum())
+        if work <= self._least_work:
+            self._least_work = work
+            self.plan = Flow(arcs.joined(extra), np.concatenate([masses, rest]))
+        return through_hub, Totals(work, 0.0)

@@ -1,0 +1,156 @@
+"""A transport problem restricted to some of its arcs, and a basic solution of it."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.engine.progress import still_working
+from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.transport import simplex
+
+_PIVOTS_A_CALL = 4096
+_TOLERANCE = 2.0**-46  # of the toll, which bounds the potentials and so their rounding errors
+_ARCS_KEPT_A_NODE = 12
+_ARCS_FOR_HIGHS_A_NODE = 2
+
+
+class Arcs(NamedTuple):
+    sources: NDArray[Any]
+    sinks: NDArray[Any]
+    lengths: Array
+
+    def take(self, chosen: NDArray[Any]) -> Arcs:
+        return Arcs(self.sources[chosen], self.sinks[chosen], self.lengths[chosen])
+
+    def joined(self, other: Arcs) -> Arcs:
+        return Arcs(*map(np.concatenate, zip(self, other, strict=True)))
+
+
+class Flow(NamedTuple):
+    """The mass on some arcs. Whatever else the sources hold goes through the hub."""
+
+    arcs: Arcs
+    masses: Array
+
+
+class Network:
+    """Nodes are the sources, the sinks and the hub, in that order. Arc i is node i's to the hub."""
+
+    def __init__(self, supply: Array, demand: Array) -> None:
+        self._sources, self._nodes = len(supply), len(supply) + len(demand)
+        self._balance = np.concatenate([supply, -demand])
+        nodes = np.arange(self._nodes + 1, dtype=np.uint32)
+        hub, self._upward = nodes[-1], nodes < self._sources
+        self._tail = np.where(self._upward, nodes, hub)[:-1]
+        self._head = np.where(self._upward, hub, nodes)[:-1]
+        self._cost = np.zeros(self._nodes)
+        self.toll = 0.0
+
+        # At first all mass goes through the hub.
+        self._links = links = np.tile(nodes, (6, 1))
+        links[simplex.PARENT], links[simplex.SIZE] = hub, 1
+        links[simplex.AFTER, :-1], links[simplex.BEFORE, 1:] = nodes[1:], nodes[:-1]
+        links[simplex.AFTER, hub], links[simplex.BEFORE, 0] = 0, hub
+        links[simplex.LAST, hub], links[simplex.SIZE, hub] = hub - 1, len(nodes)
+        self._basis = links[simplex.ARC, :-1]
+        self._flow = np.append(np.abs(self._balance), 0.0)
+        self._potential = np.zeros(len(nodes))
+
+    @property
+    def potentials(self) -> tuple[Array, Array]:
+        """u at the sources and v at the sinks, with u − v at most the length of each arc."""
+        return self._split(self._potential[:-1] - self._potential[-1])
+
+    @property
+    def flow(self) -> Flow:
+        return self._flow_on(self._basis, self._flow[:-1])
+
+    @property
+    def totals(self) -> tuple[float, float]:
+        """The flow's length times mass, and the mass that goes through the hub."""
+        direct, flow = self._basis >= self._nodes, self._flow[:-1]
+        return float((self._cost.take(self._basis) * flow).sum(where=direct)), float(
+            flow.sum(where=~direct) / 2
+        )
+
+    def add(self, arcs: Arcs) -> bool:
+        """Take in the new ones of these arcs. Returns whether any could lower the cost."""
+        self._keep(self._cheapest(_ARCS_KEPT_A_NODE))
+        known = len(self._cost)
+        self._tail = np.concatenate([self._tail, arcs.sources], dtype=np.uint32, casting="unsafe")
+        sinks = arcs.sinks + self._sources
+        self._head = np.concatenate([self._head, sinks], dtype=np.uint32, casting="unsafe")
+        self._cost = np.concatenate([self._cost, arcs.lengths])
+        is_first = simplex.first_occurrences(self._tail, self._head)
+        self._tail, self._head, self._cost = (
+            values[is_first] for values in (self._tail, self._head, self._cost)
+        )
+        return bool((self._reduced_costs(known) < -_TOLERANCE * self.toll).any())
+
+    def optimise(self, toll: float) -> None:
+        """Pivot from the present basis to the cheapest flow at this toll."""
+        self._cost[: self._nodes], self.toll = toll / 2, toll
+        tree = self._links, self._upward, self._flow, self._potential
+        block = int(0.7 * len(self._cost) ** 0.5) + 1
+        settings = _TOLERANCE * toll, block, _PIVOTS_A_CALL
+        while simplex.pivot(self._tail, self._head, self._cost, *tree, *settings) == _PIVOTS_A_CALL:
+            still_working()
+
+    def solve_with_highs(self) -> tuple[Flow, Array | None]:
+        """Give HiGHS the most promising arcs and the present basis, and return its optimum.
+
+        That is the flow, and the sinks' potentials if it moved to another basis.
+        """
+        from rkhs_fast.solvers import highs
+
+        chosen = np.flatnonzero(self._cheapest(_ARCS_FOR_HIGHS_A_NODE))
+        basic = np.zeros(len(self._cost), bool)
+        basic[self._basis] = True
+        # The hub's row is the sum of the others, and is left out.
+        ends = np.column_stack([self._tail[chosen], self._head[chosen]]).astype(np.int32)
+        present = ends != self._nodes
+        counts = present.sum(axis=1, dtype=np.int32)
+        signs = np.broadcast_to([1.0, -1.0], ends.shape)
+        matrix = highs.Columns(
+            counts.cumsum(dtype=np.int32) - counts, ends[present], signs[present]
+        )
+        mass = power_of_two_near(float(np.abs(self._balance).mean()))
+        length = power_of_two_near(self.toll / 1024)
+        costs = np.minimum(self._cost[chosen], 2 * self.toll) / length
+        solution = highs.minimise(costs, matrix, self._balance / mass, basic[chosen])
+        potentials = self._split(solution.dual * length)[1] if solution.iterations else None
+        return self._flow_on(chosen, solution.primal * mass), potentials
+
+    def _split(self, values: Array) -> tuple[Array, Array]:
+        return values[: self._sources], values[self._sources :]
+
+    def _flow_on(self, arcs: NDArray[Any], masses: Array) -> Flow:
+        used = (arcs >= self._nodes) & (masses > 0)
+        arcs = arcs[used].astype(np.intp)
+        ends = self._tail[arcs].astype(np.intp), self._head[arcs].astype(np.intp) - self._sources
+        return Flow(Arcs(*ends, self._cost[arcs]), masses[used])
+
+    def _reduced_costs(self, start: int) -> Array:
+        at_tail, at_head = (self._potential.take(ends[start:]) for ends in (self._tail, self._head))
+        return np.asarray(self._cost[start:] - at_tail + at_head)
+
+    def _cheapest(self, a_node: int) -> NDArray[np.bool_]:
+        """Mark the hub's arcs, the tree's, and about this many a node of least reduced cost."""
+        chosen, count = np.ones(len(self._cost), bool), a_node * self._nodes
+        if len(chosen) > self._nodes + count:
+            reduced = self._reduced_costs(self._nodes)
+            chosen[self._nodes :] = False
+            chosen[self._nodes + np.argpartition(reduced, count)[:count]] = True
+            chosen[self._basis] = True
+        return chosen
+
+    def _keep(self, chosen: NDArray[np.bool_]) -> None:
+        if not chosen.all():
+            self._basis[:] = chosen.cumsum().take(self._basis) - 1
+            self._tail, self._head, self._cost = (
+                values[chosen] for values in (self._tail, self._head, self._cost)
+            )

@@ -1,0 +1,110 @@
+"""Two weighted point sets under a norm, and the engine's searches over all their pairs."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Distance, power_of_two_near
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.transport.network import Arcs
+
+_POINTS_A_CLUSTER = 4
+_FEWEST_TO_CLUSTER = 64
+
+
+class Measure(NamedTuple):
+    """Points in no meaningful order, with positive masses."""
+
+    points: Array
+    masses: Array
+
+
+class Norm(NamedTuple):
+    """A p-norm, in multiples of a `unit` that keeps squares in range."""
+
+    order: float
+    unit: float
+
+    @classmethod
+    def spanning(cls, order: float, *samples: Array) -> tuple[Norm, float]:
+        """Return a norm to suit these points, and a length that no distance between them reaches."""
+        low = np.min([points.min(axis=0) for points in samples], axis=0)
+        high = np.max([points.max(axis=0) for points in samples], axis=0)
+        norm = cls(order, power_of_two_near(float((high - low).max())))
+        return norm, 1.01 * float(norm.of((high - low)[None])[0])
+
+    def of(self, differences: Array) -> Array:
+        return np.asarray(np.linalg.norm(differences / self.unit, self.order, axis=1))
+
+    def between(self, rows: Array, columns: Array) -> Gram:
+        distance = Distance(self.order, 1 / self.unit, relative=True)
+        return Gram(Formula(distance), rows, columns, precision="double")
+
+    def envelope(self, points: Array, anchors: Array, values: Array) -> Array:
+        """min over j of values[j] + ‖point − anchors[j]‖: a 1-Lipschitz function of the point."""
+        (lengths,), (nearest,) = self.between(points, anchors).nearest(values)
+        return np.asarray(lengths + values[nearest])
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Sources and sinks of equal total mass. `diameter` exceeds every distance between them."""
+
+    sources: Measure
+    sinks: Measure
+    norm: Norm
+    diameter: float
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.sources.masses), len(self.sinks.masses)
+
+    def arcs(self, sources: NDArray[Any], sinks: NDArray[Any]) -> Arcs:
+        differences = self.sources.points[sources] - self.sinks.points[sinks]
+        return Arcs(sources, sinks, self.norm.of(differences))
+
+    def arcs_from_sources(self, v: Array, count: int, blur: float) -> tuple[Arcs, Array]:
+        """Each source's arcs of least length + v, and that least sum to within `blur` above it."""
+        lengths, sinks = self._from_sources.nearest(v, count, blur)
+        sources = np.tile(np.arange(self.shape[0]), len(sinks))
+        return Arcs(sources, sinks.ravel(), lengths.ravel()), lengths[0] + v[sinks[0]]
+
+    def arcs_into_sinks(self, u: Array, count: int, blur: float) -> tuple[Arcs, Array]:
+        """Each sink's arcs of greatest u − length, and that greatest difference."""
+        lengths, sources = self._from_sinks.nearest(-u, count, blur)
+        sinks = np.tile(np.arange(self.shape[1]), len(sources))
+        return Arcs(sources.ravel(), sinks, lengths.ravel()), u[sources[0]] - lengths[0]
+
+    def coarsened(self) -> Problem:
+        """A smaller problem whose potentials are close to this one's."""
+        sides = self._clustered(self.sources), self._clustered(self.sinks)
+        return Problem(*sides, self.norm, self.diameter)
+
+    def _clustered(self, measure: Measure) -> Measure:
+        """One step of k-means. Unlike a subsample, it keeps the mass where it was."""
+        points, masses = measure
+        if len(points) < _FEWEST_TO_CLUSTER:
+            return measure
+        seeds = points[::_POINTS_A_CLUSTER].copy()
+        _, (labels,) = self.norm.between(points, seeds).nearest(np.zeros(len(seeds)))
+        order = np.argsort(labels, kind="stable")
+        starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+        totals = np.add.reduceat(masses[order], starts)
+        offsets = (points - seeds[labels])[order] * masses[order, None]
+        moves = np.add.reduceat(offsets, starts) / totals[:, None]
+        return Measure(seeds[labels[order[starts]]] + moves, totals)
+
+    @cached_property
+    def _from_sources(self) -> Gram:
+        return self.norm.between(self.sources.points, self.sinks.points)
+
+    @cached_property
+    def _from_sinks(self) -> Gram:
+        return self.norm.between(self.sinks.points, self.sources.points)
