@@ -49,8 +49,12 @@ def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:
     x, y = np.sort(x), np.sort(y)
     steps = np.concatenate([x, y])
     gaps = x.searchsorted(steps, "right") / len(x) - y.searchsorted(steps, "right") / len(y)
-    typical = (Quartiles(*np.quantile(side, [0.25, 0.5, 0.75]).tolist()) for side in (x, y))
-    return Difference(feature, float(np.abs(gaps).max()), *typical)
+    return Difference(feature, float(np.abs(gaps).max()), _quartiles(x), _quartiles(y))
+
+
+def _quartiles(values: Array) -> Quartiles:
+    # Halved, since interpolation subtracts neighbours, which may overflow.
+    return Quartiles(*(2 * np.quantile(values / 2, [0.25, 0.5, 0.75])).tolist())
 
 
 def _of_categories(feature: Feature, x: Array, y: Array) -> Difference:

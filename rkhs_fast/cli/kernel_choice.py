@@ -87,6 +87,7 @@ def fit_kernel(
 
 def _number(text: str, name: str) -> float:
     try:
-        return int(text) if text.isdecimal() else float(text)
+        number = float(text)  # infinite if too large, which the kernels refuse
+        return int(number) if text.isdecimal() and number.is_integer() else number
     except ValueError:
         raise InputError(f"{name} must be a number, not {text!r}") from None
