@@ -72,7 +72,7 @@ def compare(
 
     from rkhs_fast.cli.compare import TestOptions, run_comparison
     from rkhs_fast.cli.kernel_choice import parse_kernel
-    from rkhs_fast.cli.reading import read_table
+    from rkhs_fast.cli.reading import read_tables
     from rkhs_fast.cli.samples import Selection, prepare_samples
 
     metrics = [name.value for name in metric or ()]
@@ -87,7 +87,7 @@ def compare(
     paths = [first] if second is None else [first, second]
     how = options.read_options(len(paths), encoding, header, decimal)
     with config_context(threads=threads, precision=precision):
-        samples = prepare_samples(list(map(read_table, paths, how)), selection)
+        samples = prepare_samples(read_tables(paths, how), selection)
         _show(run_comparison(samples, test), as_json)
 
 

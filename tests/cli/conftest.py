@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from rkhs_fast.cli import main
-from rkhs_fast.cli.reading import read_table
+from rkhs_fast.cli.reading import read_tables
 from rkhs_fast.cli.reading.table import ReadOptions
 from rkhs_fast.cli.samples import Selection, prepare_samples
 
@@ -27,8 +27,8 @@ def prepare(save):
     """Turn the contents of a.csv, and perhaps b.csv, into samples."""
 
     def run(*contents, **selection):
-        paths = map(save, contents, ["a.csv", "b.csv"])
-        tables = [read_table(path, ReadOptions()) for path in paths]
+        paths = list(map(save, contents, ["a.csv", "b.csv"]))
+        tables = read_tables(paths, [ReadOptions()] * len(paths))
         return prepare_samples(tables, Selection(**selection))
 
     return run

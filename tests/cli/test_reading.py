@@ -10,12 +10,12 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rkhs_fast.cli.messages import InputError
-from rkhs_fast.cli.reading import read_table
+from rkhs_fast.cli.reading import read_tables
 from rkhs_fast.cli.reading.table import ReadOptions
 
 
 def read(path, **options):
-    return read_table(str(path), ReadOptions(**options))
+    return read_tables([str(path)], [ReadOptions(**options)])[0]
 
 
 def cells(table):

@@ -5,25 +5,43 @@ from __future__ import annotations
 import gzip
 import io
 import zlib
+from collections.abc import Sequence
 from pathlib import Path
 
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.reading.delimited import read_delimited
+from rkhs_fast.cli.reading.headers import refuse_shared_first_row
+from rkhs_fast.cli.reading.marks import Reading, settle_mark
 from rkhs_fast.cli.reading.npy import read_npy
 from rkhs_fast.cli.reading.parquet import read_parquet
 from rkhs_fast.cli.reading.svmlight import is_svmlight, read_svmlight
 from rkhs_fast.cli.reading.table import ReadOptions, Table
+from rkhs_fast.cli.reading.totals import refuse_totals
 
 # The start of a text file, from which its layout is worked out.
 _HEAD_CHARACTERS, _FEWEST_HEAD_LINES, _MOST_HEAD_LINES = 1 << 16, 50, 1000
 
 
-def read_table(path: str, options: ReadOptions) -> Table:
-    """Read a file, whose content decides its format. A table has at least one row."""
+def read_tables(paths: Sequence[str], options: Sequence[ReadOptions]) -> list[Table]:
+    """Read files that belong together, since one may settle what another leaves open.
+
+    A file's content decides its format. Each table has at least one row.
+    """
+    readings = list(map(_read_file, paths, options))
+    tables = [settle_mark(reading, readings) for reading in readings]
+    texts = [table for table, reading in zip(tables, readings, strict=True) if reading.separator]
+    for table in texts:
+        refuse_totals(table)
+    if all(each.header is None for each in options):
+        refuse_shared_first_row(texts)
+    return tables
+
+
+def _read_file(path: str, options: ReadOptions) -> Reading:
     try:
         with Path(path).open("rb") as file:
             is_gzip = file.peek(2).startswith(b"\x1f\x8b")
-            table = _read(path, gzip.GzipFile(fileobj=file) if is_gzip else file, options)
+            reading = _read(path, gzip.GzipFile(fileobj=file) if is_gzip else file, options)
     except UnicodeError:
         raise InputError(
             f"{path} is not {options.encoding} text: name its encoding, "
@@ -31,17 +49,17 @@ def read_table(path: str, options: ReadOptions) -> Table:
         ) from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
-    if not len(table):
+    if not len(reading.table):
         raise InputError(f"{path} has no rows of data")
-    return table
+    return reading
 
 
-def _read(path: str, file: io.BufferedReader | gzip.GzipFile, options: ReadOptions) -> Table:
+def _read(path: str, file: io.BufferedReader | gzip.GzipFile, options: ReadOptions) -> Reading:
     start = file.peek(8)
     if start.startswith(b"PAR1"):
-        return read_parquet(path, options)
+        return Reading(read_parquet(path, options))
     if start.startswith(b"\x93NUMPY"):
-        return read_npy(path, file)
+        return Reading(read_npy(path, file))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"BZh9", b"(\xb5/\xfd")):
         raise InputError(
             f"{path} is a workbook or an archive: "
@@ -56,7 +74,7 @@ def _read(path: str, file: io.BufferedReader | gzip.GzipFile, options: ReadOptio
         if 4 * head[0].count("\0") > len(head[0]):  # binary, or UTF-16 with no byte-order mark
             raise UnicodeError
         if is_svmlight(head):
-            return read_svmlight(path, head + text.readlines())
+            return Reading(read_svmlight(path, head + text.readlines()))
         return read_delimited(path, head, text, options)
 
 

@@ -8,7 +8,10 @@ from collections.abc import Iterable
 
 _MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n"])
 _GROUPING = " '’\u00a0\u202f"
+_OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _NUMERAL = re.compile(
+    rf"(?!({_OCTET}\.){{3}}{_OCTET}$)"  # an IP address
+    r"(?!.*\.\d{3}\.(\d{0,2}|\d{4,})$)"  # a version: one mark cannot have both roles
     rf"[-+−]?(?=[.,]?\d)([1-9]\d{{0,2}}([,.{_GROUPING}]\d{{3}})+|\d*)([.,]\d*)?([eE][-+]?\d+)?"
 )
 # "1,234" and "1.234" prove nothing: the mark may separate thousands.
@@ -29,6 +32,10 @@ def is_numeral(text: str) -> bool:
     return _NUMERAL.fullmatch(text.strip()) is not None
 
 
+def fits_either_mark(text: str) -> bool:
+    return _EITHER_MARK.fullmatch(text.strip()) is not None
+
+
 def number_pattern(decimal: str | None) -> str:
     """A regular expression for numbers with this decimal mark and any fitting thousands mark."""
     grouping = _GROUPING + {None: "", ".": ",", ",": "."}[decimal]
@@ -41,7 +48,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     readings = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
     proved = set()
     for cell in set(map(str.strip, cells)):
-        if is_numeral(cell) and not _EITHER_MARK.fullmatch(cell):
+        if is_numeral(cell) and not fits_either_mark(cell):
             fitting = [mark for mark, pattern in readings.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:
                 proved.update(fitting)

@@ -9,6 +9,7 @@ import glob
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -76,13 +77,28 @@ def fetch_columns(
         cells.project(", ".join(texts)).create("words")
         for n in worded:
             columns[n] = _with_words(database, f"word{n}", names[n], columns[n].numbers, decimal)
-    return columns
+        database.execute("DROP TABLE words")
+    return [
+        replace(column, float_bytes=4) if kind.id == "float" else column
+        for column, kind in zip(columns, cells.types, strict=True)
+    ]
+
+
+def marked_numerals(cells: DuckDBPyRelation) -> list[str]:
+    """A cell of each shape that digits with a point or a comma take in these columns of text."""
+    every = ", ".join(f"#{position}" for position in range(1, len(cells.types) + 1))
+    found = (
+        cells.project(f"unnest([{every}]) AS cell")
+        .filter("(contains(cell, '.') OR contains(cell, ',')) AND cell !~ '(?s).*[a-df-zA-DF-Z].*'")
+        .aggregate("min(cell)", r"regexp_replace(cell, '\B\d|[1-9]', '1', 'g')")
+    )
+    return [cell for (cell,) in found.fetchall()]
 
 
 def _plain_number(text: str, decimal: str | None) -> str:
     """SQL for the quick reading, which leaves thousands marks to `_with_words`."""
-    # DuckDB would read the code "2024_01" as a number.
-    unusual, plain = f"contains({text}, '_')", text
+    # DuckDB would read the code "2024_01" as a number, and also a row caught between ditto marks.
+    unusual, plain = f"contains({text}, '_') OR starts_with({text}, chr(10))", text
     if decimal == ",":
         unusual, plain = f"{unusual} OR contains({text}, '.')", f"replace({text}, ',', '.')"
     return f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"

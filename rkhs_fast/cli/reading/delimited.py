@@ -17,11 +17,12 @@ from pathlib import Path
 import numpy as np
 
 from rkhs_fast.cli.messages import InputError
-from rkhs_fast.cli.reading.cells import decimal_mark
+from rkhs_fast.cli.reading.cells import decimal_mark, fits_either_mark
 from rkhs_fast.cli.reading.layout import Layout, find_layout
+from rkhs_fast.cli.reading.marks import Reading
+from rkhs_fast.cli.reading.quotes import protect_quotations, refuse_swallowed_rows
 from rkhs_fast.cli.reading.records import find_separator, ragged, split
 from rkhs_fast.cli.reading.table import Column, Mask, ReadOptions, Table, position_names
-from rkhs_fast.cli.reading.totals import refuse_totals
 
 _BLOCK_CHARACTERS = 1 << 20
 _BLANK_LINE = re.compile(r"\n[ \t,;]*(?=\n)")
@@ -30,11 +31,11 @@ _SPARE_SPACES = re.compile(r"^ +| +$| +(?= )", re.MULTILINE)
 
 def read_delimited(
     path: str, head: Sequence[str], rest: io.TextIOBase, options: ReadOptions
-) -> Table:
+) -> Reading:
     """Read the table whose first lines are `head`."""
     from duckdb import Error
 
-    from rkhs_fast.cli.reading.database import connect, fetch_columns, literal_path
+    from rkhs_fast.cli.reading.database import connect, fetch_columns, literal_path, marked_numerals
 
     try:
         separator = find_separator(head)
@@ -65,10 +66,18 @@ def read_delimited(
                 columns={f"c{n}": "VARCHAR" for n in range(layout.width)},
             )
             names = layout.names or position_names(layout.width)
-            columns = fetch_columns(database, cells, names, decimal)
+            numerals = [] if decimal else marked_numerals(cells)
+            decimal = decimal or decimal_mark(numerals)
+            is_open = decimal is None and any(map(fits_either_mark, numerals))
+            table, *others = (
+                _without_blanks(path, fetch_columns(database, cells, names, mark), layout)
+                for mark in ([None, ".", ","] if is_open else [decimal])
+            )
         except Error as error:
             raise _first_fault(path, copy, separator, layout, str(error)) from None
-    return refuse_totals(_without_blanks(path, columns, layout))
+    refuse_swallowed_rows(table, separator, layout.width)
+    by_mark = dict(zip(".,", others, strict=True)) if others else None
+    return Reading(table, separator, decimal, by_mark)
 
 
 def _regular_blocks(
@@ -84,7 +93,8 @@ def _regular_blocks(
     for block in filter(None, chain(["".join(lines)], later)):
         if separator == " ":
             block = _SPARE_SPACES.sub("", block)
-        yield _BLANK_LINE.sub(empty_row, "\n" + block.removesuffix("\n") + "\n")[1:]
+        block = protect_quotations("\n" + block.removesuffix("\n") + "\n", separator)
+        yield _BLANK_LINE.sub(empty_row, block)[1:]
 
 
 def _without_blanks(path: str, columns: Sequence[Column], layout: Layout) -> Table:

@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
-from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.reading.cells import is_missing, is_numeral
-from rkhs_fast.cli.reading.records import Record, ragged, usual_width
+from rkhs_fast.cli.reading.headers import names_with_numbers
+from rkhs_fast.cli.reading.records import Record, ragged, recurs, usual_width
+
+_SHORTEST_TITLE = 8
+_FAULT = re.compile(r"[\W\d]|(inf|infinity|err|error|none|missing|unknown)$", re.IGNORECASE)
+_PROSE = re.compile(r"\w (for|from|by|on|at) \w")
 
 
 class Layout(NamedTuple):
@@ -27,7 +32,7 @@ def find_layout(path: str, records: Sequence[Record], has_header: bool | None) -
     numeric = [n for n, cells in enumerate(columns) if _holds_numbers(cells)]
     used = [n for n, cells in enumerate(columns) if any(cells[1:])]
     if numeric:
-        first = next((record for record in body if _is_data(record, numeric)), body[-1])
+        first = _first_data(body, numeric, used)
     else:
         full = [record for record in body if _is_full(record, used)] or body
         first = full[1] if _starts_with_a_title(full) else full[0]
@@ -38,7 +43,7 @@ def find_layout(path: str, records: Sequence[Record], has_header: bool | None) -
         if len(record.cells) != width and not could_be_title and _mostly_numbers(record.cells):
             raise ragged(path, record, width)
 
-    header = _header_among(above, width, used) if numeric else _short_header(above, width)
+    header = _header_among(above, width, numeric, used) if numeric else _short_header(above, width)
     if has_header is False:
         return Layout(width, None, (header or first).row - 1)
     if header is None and (has_header or _is_header(path, first, below, numeric)):
@@ -63,6 +68,47 @@ def _is_data(record: Record, numeric: Sequence[int]) -> bool:
     return 2 * sum(is_numeral(cell) or is_missing(cell) for cell in cells) >= max(len(cells), 1)
 
 
+def _first_data(body: Sequence[Record], numeric: Sequence[int], used: Sequence[int]) -> Record:
+    """The first row of data, which may lack numbers, whereas a title may hold some."""
+    data = [at for at, record in enumerate(body) if _is_data(record, numeric)]
+    if not data:
+        return body[-1]
+    start = data[0]
+    for at in range(start, data[-1]):
+        record = body[at]
+        if all(is_numeral(record.cells[n]) for n in numeric) or is_numeral(record.cells[0]):
+            break
+        if at > start and _is_full(record, used) and _is_all_words(record, numeric):
+            is_set_apart = record.row > body[at - 1].row + 1
+            if is_set_apart or not any(_fits(title, numeric) for title in body[:at]):
+                start = next(later for later in data if later > at)
+            break
+    while start and _only_lacks_numbers(body[start - 1], body[start:], numeric):
+        start -= 1
+    return body[start]
+
+
+def _fits(record: Record, numeric: Sequence[int]) -> bool:
+    """Whether it has no word where numbers belong."""
+    return all(is_numeral(record.cells[n]) or is_missing(record.cells[n]) for n in numeric)
+
+
+def _is_all_words(record: Record, numeric: Sequence[int]) -> bool:
+    cells = [record.cells[n] for n in numeric if n or record.cells[n]]  # an index has no name
+    return not any(is_numeral(cell) or is_missing(cell) for cell in cells)
+
+
+def _only_lacks_numbers(record: Record, below: Sequence[Record], numeric: Sequence[int]) -> bool:
+    """Whether a row without numbers is data: its words recur, or it adjoins and names nothing."""
+    if any(record.cells[n].strip("-–—.") for n in numeric):
+        return False
+    words = [n for n, cell in enumerate(record.cells) if cell and n not in numeric]
+    could_name_an_index = list(numeric) == [0] and not record.cells[0]
+    return any(recurs(record, below, n) for n in words) or (
+        record.row + 1 == below[0].row and not could_name_an_index
+    )
+
+
 def _is_full(record: Record, used: Sequence[int]) -> bool:
     """Whether it could name every column that holds anything, but for a saved index."""
     return all(record.cells[n] for n in used if n > 0)
@@ -74,8 +120,7 @@ def _starts_with_a_title(full: Sequence[Record]) -> bool:
 
 
 def _recurs(first: Record, below: Sequence[Record]) -> bool:
-    """Whether every cell occurs again in its column, as values do and names do not."""
-    return all(any(cell == row.cells[n] for row in below) for n, cell in enumerate(first.cells))
+    return all(recurs(first, below, n) for n in range(len(first.cells)))
 
 
 def _short_header(above: Sequence[Record], width: int) -> Record | None:
@@ -83,49 +128,38 @@ def _short_header(above: Sequence[Record], width: int) -> Record | None:
     return above[-1] if above and 1 < len(above[-1].cells) == width - 1 else None
 
 
-def _header_among(above: Sequence[Record], width: int, used: Sequence[int]) -> Record | None:
+def _header_among(
+    above: Sequence[Record], width: int, numeric: Sequence[int], used: Sequence[int]
+) -> Record | None:
     """The header among the rows that come before the first number."""
     gaps = [n for n, (a, b) in enumerate(pairwise(above), start=1) if b.row > a.row + 1]
     last_block = above[gaps[-1] :] if gaps else above
     # The earliest candidate wins. What follows it is then checked as data, and cannot get lost.
     for candidates in (last_block, above):
-        for record in candidates:
-            if len(record.cells) == width and _is_full(record, used):
+        full = [row for row in candidates if len(row.cells) == width and _is_full(row, used)]
+        for record, following in pairwise(full):
+            if not (_is_all_words(following, numeric) and _is_title(record, following)):
                 return record
+        if full:
+            return full[-1]
     several = [record for record in last_block if sum(map(bool, record.cells)) > 1]
     return max(several, key=lambda record: sum(map(bool, record.cells)), default=None)
 
 
+def _is_title(record: Record, following: Record) -> bool:
+    """Whether a row that could be names reads more like a title for the names that follow."""
+    text = record.cells[0]
+    if len(text) > 1 and text.startswith("#"):
+        return True
+    if len(record.cells) == 1:
+        name = following.cells[0]
+        return not _FAULT.match(name) and len(text) >= max(_SHORTEST_TITLE, len(name) + 1)
+    return len(record.cells) == 2 and bool(_PROSE.search(text) or is_numeral(record.cells[1]))
+
+
 def _is_header(path: str, first: Record, below: Sequence[Record], numeric: Sequence[int]) -> bool:
     """Whether a first row that fits its columns is nevertheless their names."""
-    if not numeric:
-        return not _recurs(first, below)
-    labels = [first.cells[n] for n in numeric if is_numeral(first.cells[n])]
-    if not labels or not all(map(str.isdecimal, labels)):
-        return False
-    values = list(map(int, labels))
-    others = [record.cells[n] for record in below for n in numeric if first.cells[n].isdecimal()]
-    some_are_whole = any(cell.lstrip("-").isdecimal() for cell in others)
-    if values == list(range(len(values))):  # as pandas names columns
-        has_index = not first.cells[0] and all(record.cells[0] for record in below)
-        if has_index or len(values) > 3 or not some_are_whole:
-            return True
-        if others[: len(values)] == [str(value + len(values)) for value in values]:
-            return False  # the count goes on in the next row
-    elif not _is_a_series(values) or _is_a_series(
-        [int(cell) for cell in others[: len(values)] if cell.isdecimal()]
-    ):
-        return False
-    raise InputError(
-        f"{path}, row {first.row} could be column names or data: pass --header or --no-header"
-    )
-
-
-def _is_a_series(values: Sequence[int]) -> bool:
-    """Whether they rise in even steps, like the years or wavelengths that may name columns."""
-    steps = {b - a for a, b in pairwise(values)}
-    is_long_enough = len(values) > 3 or all(1900 <= value <= 2100 for value in values)
-    return len(steps) == 1 and min(steps) > 0 and is_long_enough
+    return names_with_numbers(path, first, below, numeric) if numeric else not _recurs(first, below)
 
 
 def _names(path: str, header: Record, data: Sequence[Record], width: int) -> list[str]:

@@ -40,6 +40,11 @@ def usual_width(records: Sequence[Record]) -> int:
     return max(counts, key=lambda width: counts[width] * min(width, 4), default=0)
 
 
+def recurs(first: Record, below: Sequence[Record], column: int) -> bool:
+    """Whether the cell occurs again in its column, as values do and names do not."""
+    return any(first.cells[column] == record.cells[column] for record in below)
+
+
 def find_separator(head: Sequence[str]) -> str:
     lines = [line.strip() for line in head]
     if _is_one_column_of_numbers(lines):

@@ -33,23 +33,26 @@ class Column:
     Attributes:
         numbers: NaN where a cell holds a word.
         codes: Where each cell's word is in `words`, or −1. None if all cells are numbers.
+        float_bytes: The size of the floats that the file stored.
     """
 
     name: str
     numbers: Array
     codes: Indices | None = None
     words: Sequence[str] = ()
+    float_bytes: int = 8
 
     @classmethod
     def of_array(cls, name: str, values: NDArray[Any]) -> Column:
         is_real = values.dtype.kind in "biuf"
         numbers = np.asarray(values, np.float64) if is_real else np.full(len(values), np.nan)
         is_word = ~np.isfinite(numbers)
+        size = min(values.itemsize, 8) if values.dtype.kind == "f" else 8
         if not is_word.any():
-            return cls(name, numbers)
+            return cls(name, numbers, float_bytes=size)
         codes = np.full(len(values), -1, np.int32)
         words, codes[is_word] = np.unique(values[is_word].astype(str), return_inverse=True)
-        return cls(name, np.where(is_word, np.nan, numbers), codes, words.tolist())
+        return cls(name, np.where(is_word, np.nan, numbers), codes, words.tolist(), size)
 
     @cached_property
     def missing(self) -> Mask:
@@ -70,6 +73,12 @@ class Column:
         if self.codes is None or self.codes[position] < 0:
             return number_text(self.numbers[position])
         return self.words[int(self.codes[position])].strip()
+
+    def is_alone(self, position: int) -> bool:
+        """Whether no other cell holds the same number or word."""
+        is_number = self.codes is None or self.codes[position] < 0
+        values: NDArray[Any] = self.numbers if is_number else np.asarray(self.codes)
+        return bool(np.sum(values == values[position]) == 1)
 
     def distinct_texts(self) -> tuple[list[str], Indices]:
         """The texts that occur, numbers included, and where each cell's text is among them."""

@@ -9,7 +9,8 @@ import numpy as np
 
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.reading.cells import fold
-from rkhs_fast.cli.reading.table import Column, Table
+from rkhs_fast.cli.reading.table import Table
+from rkhs_fast.samples import Array
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?")
 _MEAN = re.compile(r"(mean|average|avg|all):?")
@@ -18,22 +19,25 @@ _LAST_ROWS = 3
 _FEWEST_TERMS, _ENOUGH_TERMS_ALONE = 3, 10
 
 
-def refuse_totals(table: Table) -> Table:
-    """Return the table, unless one of its last rows sums up those above."""
+def refuse_totals(table: Table) -> None:
+    """Refuse a table in which one of the last rows sums up those above."""
     for position in range(max(len(table) - _LAST_ROWS, 2), len(table)):
         if _is_summary(table, position):
             raise InputError(
                 f"{table.source}, row {table.rows[position]} holds totals or averages of the rows "
                 "above it, not data: delete it"
             )
-    return table
 
 
 def _is_summary(table: Table, position: int) -> bool:
-    labels = [fold(column.text(position)) for column in table.columns if _is_new(column, position)]
-    if any(map(_TOTAL.fullmatch, labels)):
-        return True
+    labels = [
+        fold(column.text(position))
+        for column in table.columns
+        if np.isnan(column.numbers[position]) and column.is_alone(position)
+    ]
     filled = [column.numbers for column in table.columns if not np.isnan(column.numbers[position])]
+    if any(map(_TOTAL.fullmatch, labels)):
+        return any(_could_be_total(numbers[position], numbers[:position]) for numbers in filled)
     is_mean = any(map(_MEAN.fullmatch, labels))
     matches = most_terms = 0
     for numbers in filled:
@@ -51,7 +55,13 @@ def _is_summary(table: Table, position: int) -> bool:
     return is_telling and 2 * matches >= max(len(filled), 1)
 
 
-def _is_new(column: Column, position: int) -> bool:
-    """Whether the cell holds a word that no other cell of its column does."""
-    codes = column.codes
-    return codes is not None and codes[position] >= 0 and np.sum(codes == codes[position]) == 1
+def _could_be_total(value: float, above: Array) -> bool:
+    """Whether it is their sum or mean, or more than the sum, as when rows have been deleted."""
+    above = above[~np.isnan(above)]
+    if not above.any():
+        return False
+    with np.errstate(over="ignore", invalid="ignore"):
+        total = above.sum()
+    if math.isclose(value, total, rel_tol=1e-2) or (above.min() >= 0 and value > total):
+        return True
+    return value not in above and math.isclose(value, total / len(above), rel_tol=1e-3)
