@@ -9,6 +9,7 @@ from rkhs_fast.cli.features.groups import split_groups
 from rkhs_fast.cli.features.indexes import without_counters
 from rkhs_fast.cli.features.kinds import infer_schema
 from rkhs_fast.cli.features.matching import match_columns
+from rkhs_fast.cli.features.precision import with_shared_precision
 from rkhs_fast.cli.features.schema import Schema
 from rkhs_fast.cli.reading.table import Table
 
@@ -54,6 +55,7 @@ def prepare_samples(tables: Sequence[Table], selection: Selection) -> Samples:
         ungrouped = len(tables[0]) - sum(map(len, matched))
         if not selection.columns:
             matched = without_counters(matched, ignored)  # a count may restart in each group
+    matched = with_shared_precision(matched)
     schema, ignored = infer_schema(matched, ignored, requested=bool(selection.columns))
     complete = [schema.complete_rows(table, selection.drop_missing) for table in matched]
     dropped = [len(before) - len(after) for before, after in zip(matched, complete, strict=True)]

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from rkhs_fast.cli.reading.cells import fold
 from rkhs_fast.cli.reading.table import Column, Table
+from rkhs_fast.samples import Array
 
 INDEX = "row index"
 """The reason given for leaving out such a column."""
 
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|row\.?names|\.\.\.1")
 _IDENTIFIER = re.compile(r"(?i:index|idx|id|row|level_0|.*[ _.]id)|.*[a-z]I[dD]")
+# These also name measurements, such as the votes against, so the numbers must count as well.
+_COUNTER = re.compile(
+    r"((s|sl|sr|serial|row|line|record|case|obs|lfd)[ _.]*)?(#|no|nr|n°|num|number)\.?|obs|seq"
+)
 _FEWEST_COUNTED_ROWS = 10
 
 
@@ -33,9 +39,15 @@ def is_index(table: Table, column: Column) -> bool:
 
 
 def without_counters(tables: list[Table], ignored: dict[str, str]) -> list[Table]:
-    """Move into `ignored` each matched column that counts up from 0 or 1 in every table."""
+    """Move into `ignored` each matched column that only counts the rows."""
     matched = list(zip(*(table.columns for table in tables), strict=True))
-    counters = [columns[0].name for columns in matched if all(map(_counts_up, columns))]
+    # A saved index comes first, and only a header could have told it from a measurement.
+    is_bare = not any(table.named or table.sparse for table in tables)
+    counters = [
+        columns[0].name
+        for columns in matched
+        if _count_rows(columns, could_be_index=is_bare and columns[0].name == "1")
+    ]
     if len(counters) == len(matched):
         return tables
     ignored.update(dict.fromkeys(counters, INDEX))
@@ -45,10 +57,23 @@ def without_counters(tables: list[Table], ignored: dict[str, str]) -> list[Table
     ]
 
 
-def _counts_up(column: Column) -> bool:
-    numbers = column.numbers
-    return (
-        len(numbers) >= _FEWEST_COUNTED_ROWS
-        and numbers[0] in (0, 1)
-        and np.array_equal(numbers, np.arange(len(numbers)) + numbers[0])
+def _count_rows(columns: Sequence[Column], *, could_be_index: bool) -> bool:
+    """Whether they count up: from 0 or 1 in one of them, or with gaps where an index is likely."""
+    is_named = _COUNTER.fullmatch(fold(columns[0].name)) is not None
+    lengths = [len(column.numbers) for column in columns]
+    if min(lengths) < 2 or max(lengths) < (3 if is_named else _FEWEST_COUNTED_ROWS):
+        return False
+    if not all(_mostly_counts(column.numbers) for column in columns):
+        return False
+    starts = [column.numbers[0] for column in columns]
+    is_unbroken = all(np.ptp(column.numbers) == len(column.numbers) - 1 for column in columns)
+    return is_named or could_be_index or (is_unbroken and min(starts) in (0, 1))
+
+
+def _mostly_counts(numbers: Array) -> bool:
+    """Whether they are whole and rising, half the time or more by 1."""
+    return bool(
+        (numbers[1:] > numbers[:-1]).all()
+        and np.array_equal(numbers, numbers.round())
+        and np.mean(numbers[1:] == numbers[:-1] + 1) >= 0.5
     )

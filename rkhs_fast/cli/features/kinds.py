@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
+from rkhs_fast.cli.features.dates import is_date, is_date_in_digits, is_date_name
 from rkhs_fast.cli.features.schema import MISSING, Feature, Schema, spellings
 from rkhs_fast.cli.messages import InputError, shortened
 from rkhs_fast.cli.reading.cells import is_numeral
@@ -16,17 +17,13 @@ _MOST_CATEGORIES, _MOST_ON_REQUEST = 100, 1000
 _MOST_MEASURED_CATEGORIES = 12  # such as "36 months" and "60 months"
 _CELLS_SAMPLED = 500
 
-_MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_TIME = r"\d{1,2}:\d\d(:\d\d([.,]\d+)?)?( ?[ap]m)?( ?(z|utc|gmt|[-+]\d\d(:?\d\d)?))?"
-_DAY = (
-    r"\d{4}([-/.])\d\d?\2\d\d?|\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4}|\d\d\.\d\d\.\d\d"
-    rf"|(19|20)\d\d-[01]\d|\d\d?[- ]{_MONTH}[- ]\d\d(\d\d)?|{_MONTH} \d\d?,? \d{{4}}"
-)
-_DATE = re.compile(rf"({_DAY})([t ]{_TIME})?|{_TIME}", re.IGNORECASE)
 _MEASURE = re.compile(
-    r"[<>≤≥~(]?\s*[-+]?([$€£¥]|usd|eur)?\s*[-+]?\d[\d.,]*\s*([%$€£)]|[°µ]?[a-z]{1,6}(/[a-z]+)?[²³]?)?",
+    r"[<>≤≥~(]?\s*[-+]?([$€£¥]|usd|eur)?\s*[-+]?(?P<number>\d[\d.,]*)\s*"
+    r"([%$€£)]|[°µ]?[a-z]{1,6}(/[a-z]+)?[²³]?)?",
     re.IGNORECASE,
 )
+_LETTERED = re.compile(r"\d+[A-Za-z]")
+_MULTIPLES = frozenset("kmb")  # thousands, millions and billions
 
 
 def infer_schema(
@@ -56,6 +53,14 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
     filled = [pair for pair in zip(tables, columns, strict=True) if not pair[1].missing.all()]
     if not filled:
         return "empty"
+    if (
+        not requested
+        and is_date_name(columns[0].name)
+        and all(
+            _mostly(is_date_in_digits, column) or _mostly(is_date, column) for _, column in filled
+        )
+    ):
+        return "dates"
     numeric = [table for table, column in filled if _holds_numbers(column)]
     if len(numeric) == len(filled):
         return Feature(columns[0].name)
@@ -66,10 +71,10 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
             f"{table.place(position, column)}: {shortened(column.text(position))!r} is text, but "
             f"the column holds numbers in {numeric[0].title}. Correct it, or pass it to --ignore"
         )
-    if all(_mostly(_DATE.fullmatch, column) for _, column in filled):
+    if all(_mostly(is_date, column) for _, column in filled):
         return "dates"
     categories = _categories(columns)
-    if all(_mostly(_MEASURE.fullmatch, column) for _, column in filled) and not (
+    if all(_holds_measures(column) for _, column in filled) and not (
         categories and (requested or _are_levels(categories))
     ):
         return Feature(columns[0].name)  # so that its units are an error, not a reason to omit it
@@ -86,6 +91,19 @@ def _holds_numbers(column: Column) -> bool:
         return True
     # Measurements may be outnumbered by a word such as "below limit".
     return len(np.unique(column.numbers[is_number])) > max(column.word_count(~column.missing), 3)
+
+
+def _holds_measures(column: Column) -> bool:
+    """Whether it holds numbers with units, rather than codes such as seat 12A or version 1.0.0."""
+    if _mostly(_LETTERED.fullmatch, column):
+        letters = {word[-1].lower() for word in column.words if _LETTERED.fullmatch(word)}
+        return len(letters) == 1 or letters <= _MULTIPLES
+    return _mostly(_is_measure, column)
+
+
+def _is_measure(text: str) -> bool:
+    match = _MEASURE.fullmatch(text)
+    return match is not None and is_numeral(match["number"])
 
 
 def _mostly(matches: Callable[[str], object], column: Column) -> bool:
