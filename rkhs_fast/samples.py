@@ -15,6 +15,8 @@ Array: TypeAlias = NDArray[np.float64]
 Data: TypeAlias = Any
 """Anything NumPy can make a real array of, a sparse matrix, or a pandas, polars or Arrow table."""
 
+_LARGEST = 1e300  # differences and short sums of such values stay finite
+
 
 class Columns(NamedTuple):
     """The columns that further input must have, and the argument that fixed them."""
@@ -168,10 +170,13 @@ def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] |
 
 def _require_finite(points: Array, argument: str, names: tuple[Hashable, ...] | None) -> None:
     # The extremes reveal any NaN or infinity without a temporary as large as the data.
-    if not (np.isfinite(points.min()) and np.isfinite(points.max())):
-        row, column = np.argwhere(~np.isfinite(points))[0]
+    if not (points.min() >= -_LARGEST and points.max() <= _LARGEST):
+        row, column = np.argwhere(~(np.abs(points) <= _LARGEST))[0]
         value = "NaN" if np.isnan(points[row, column]) else points[row, column]
-        raise ValueError(f"{argument} has {value} at {_cell(row, column, names)}")
+        raise ValueError(
+            f"{argument} has {value} at {_cell(row, column, names)}; "
+            f"values must be numbers between -{_LARGEST} and {_LARGEST}"
+        )
 
 
 def _cell(row: int, column: int, names: tuple[Hashable, ...] | None) -> str:

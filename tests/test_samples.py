@@ -54,6 +54,8 @@ def test_tables_are_matched_by_column_name(first, second, rng):
     x, y = rng.normal(size=(2, 25, 2)) * [1, 50]
     left, right = first({"a": x[:, 0], "b": x[:, 1]}), second({"b": y[:, 1], "a": y[:, 0]})
     assert rk.mmd2(left, right) == rk.mmd2(x, y)
+    kernel = Gaussian([1, 50])
+    assert np.array_equal(rk.gram(left, right, kernel=kernel), rk.gram(x, y, kernel=kernel))
     assert np.array_equal(rk.mmd(left, right).witness(right), rk.mmd(x, y).witness(y))
 
 
@@ -68,6 +70,7 @@ def with_cell(value):
     [
         (with_cell(np.nan), "y has NaN at row 2, column 1"),
         (with_cell(-np.inf), "y has -inf at row 2, column 1"),
+        (with_cell(1.7e308), r"y has 1.7e\+308 at row 2, column 1"),
         (with_cell(None), "y must hold real numbers, but has None at row 2, column 1"),
         (with_cell("7"), "y must hold real numbers, but has '7' at row 2, column 1"),
         (with_cell(1j), r"y must hold real numbers, but has .*1j.* at row 2, column 1"),

@@ -23,6 +23,7 @@ from rkhs_fast.samples import Array, Data, as_samples
 
 _MEDIAN_ROWS = 1000
 _CLIPPED_SHARE = 0.05
+_SMALLEST_SPREAD = 1e-290  # the engine multiplies by its reciprocal
 _BLOCK_VALUES = 1 << 18
 
 
@@ -102,6 +103,8 @@ class Pooled:
             unit = np.where(high > low, high - low, 1.0)  # keeps the squares in range
             values /= unit
             spread[columns] = values.std(axis=1) * unit[:, 0]
+        if (too_small := np.flatnonzero((spread > 0) & (spread < _SMALLEST_SPREAD))).size:
+            raise ValueError(f"column {too_small[0]} varies by less than {_SMALLEST_SPREAD}")
         return centre, spread
 
     def _median_distance(self, norm: int, *, scaled: bool) -> float:

@@ -123,7 +123,7 @@ def _by_transport(
     arcs, masses = certificate.plan
     plan = partial(merged.plan, sources[arcs.sources], sinks[arcs.sinks], masses)
     return MetricResult(
-        value, lower, upper, certificate.witness, columns, plan if with_plan else None
+        value, lower, upper, certificate.witness.at, columns, plan if with_plan else None
     )
 
 

@@ -84,12 +84,11 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
 
 
 def _checked(x: Data, y: Data, kernel: Kernel | None) -> tuple[Array, Array | None, Kernel]:
-    if y is None:
-        rows, _ = as_points(x, "x")
+    rows, like = as_points(x, "x")
+    if y is None or y is x:
         return rows, None, Pooled(rows).resolve(kernel)
-    columns, like = as_points(y, "y")
-    rows, _ = as_points(x, "x", like)
-    return rows, None if x is y else columns, Pooled(columns).resolve(kernel)
+    columns, _ = as_points(y, "y", like)
+    return rows, columns, Pooled(columns).resolve(kernel)
 
 
 def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Array) -> None:

@@ -68,7 +68,7 @@ class Merged:
         points, pooled_labels = distinct_rows(np.concatenate([x, y]))
         labels = pooled_labels[: len(x)], pooled_labels[len(x) :]
         in_x, in_y = (np.bincount(*side, len(points)) for side in zip(labels, masses, strict=True))
-        surplus = in_x - in_y
+        surplus = np.subtract(in_x, in_y, dtype=np.float64)
         surplus[np.abs(surplus) <= _ROUNDING * in_x] = 0
         more, less = surplus.clip(min=0).sum(), -surplus.clip(max=0).sum()
         if more != less:  # by rounding alone, but transport needs them equal

@@ -28,6 +28,7 @@ class Progress:
         self._total, self._done, self._check = total, 0.0, check
         self._started = time.perf_counter()
         self._bar: Any = None
+        self._task: Any = None
 
     def __enter__(self) -> Progress:
         self._outer = _innermost.get()

@@ -98,12 +98,13 @@ def weigh_evidence(
     # Each step treats all resamples alike, so the observed one stays exchangeable with the rest.
     centred = statistics - statistics.mean(axis=1, keepdims=True)
     reach = np.abs(centred).max(axis=1)
-    varies = reach > tolerances
-    unit = np.where(varies, reach, np.inf)  # dividing first keeps the squares in range
-    deviation = np.where(varies, (centred / unit[:, None]).std(axis=1), 1.0)
-    zscores = centred / (unit * deviation)[:, None]
+    unit = np.where(reach > tolerances, reach, np.inf)  # dividing first keeps squares in range
+    # A kernel that varies by little more than its rounding must not drown out the others.
+    deviation = np.maximum((centred / unit[:, None]).std(axis=1), 1000 * tolerances / unit)
+    deviation = unit * np.where(deviation > 0, deviation, 1.0)
+    zscores = centred / deviation[:, None]
     # The benefit of the doubt goes to the resamples, which can only raise the p-value.
-    generous = zscores + (2 * tolerances / (unit * deviation))[:, None]
+    generous = zscores + (2 * tolerances / deviation)[:, None]
     alone = (generous >= zscores[:, :1]).mean(axis=1)
     combined = statistics[0] if len(kernels) == 1 else zscores.max(axis=0)
     columns = (statistics[:, 0].tolist(), (zscores[:, 0] + 0.0).tolist(), alone.tolist())

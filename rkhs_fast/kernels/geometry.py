@@ -25,9 +25,12 @@ class Frame:
 
     @cached_property
     def unit(self) -> float:
-        """A power of two near the largest coordinate. In such units no square overflows."""
+        """A power of two that puts the largest coordinate near 2⁴⁸.
+
+        No square then overflows even float32, and the most room is left for small ones.
+        """
         ends = [end for points in self.samples for end in (points.min(0), points.max(0))]
-        return power_of_two_near(float(np.abs(np.array(ends) - self.origin).max()))
+        return power_of_two_near(float(np.abs(np.array(ends) - self.origin).max()) * 2.0**-48)
 
 
 def middle_of(points: Array) -> Array:

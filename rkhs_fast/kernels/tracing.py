@@ -42,13 +42,17 @@ def _equal(first: Operand, second: Operand) -> Expression:
     return Expression("equal", first, second)
 
 
+def _log_of_two(base: Operand) -> Operand:
+    return 1.0 / (Expression("log2", base) if isinstance(base, Expression) else math.log2(base))
+
+
 _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     **{name: functools.partial(Expression, name) for name in _NATIVE.split()},
     "power": operator.pow,
     "square": lambda x: x * x,
     "reciprocal": lambda x: 1.0 / x,
     "exp": lambda x: Expression("exp2", x * _LOG2_E),
-    "log": lambda x: Expression("log2", x) * math.log(2),
+    "log": lambda x, base=math.e: Expression("log2", x) * _log_of_two(base),
     "log10": lambda x: Expression("log2", x) * math.log10(2),
     "less": lambda a, b: _truth(a < b),
     "less_equal": lambda a, b: _truth(a <= b),
@@ -56,6 +60,9 @@ _FUNCTIONS: dict[str, Callable[..., Expression]] = {
     "greater_equal": lambda a, b: _truth(a >= b),
     "equal": lambda a, b: _truth(_equal(a, b)),
     "not_equal": lambda a, b: 1.0 - _truth(_equal(a, b)),
+    **dict.fromkeys(("logical_not", "invert"), lambda a: _truth(_equal(a, 0.0))),
+    **dict.fromkeys(("logical_and", "bitwise_and"), lambda a, b: _truth(abs(a * b) > 0.0)),
+    **dict.fromkeys(("logical_or", "bitwise_or"), lambda a, b: _truth(abs(a) + abs(b) > 0.0)),
     "where": lambda condition, a, b: where(_equal(condition, 0.0), b, a),
     "clip": lambda x, low, high: Expression("minimum", Expression("maximum", x, low), high),
     "sinc": lambda x: where(_equal(x, 0.0), 1.0, Expression("sin", x * math.pi) / (x * math.pi)),

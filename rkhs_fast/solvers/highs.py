@@ -48,7 +48,7 @@ def minimise(costs: Array, matrix: Columns, targets: Array, basic: NDArray[np.bo
 
     HiGHS's tolerances are absolute, so costs and targets should be of order one.
     """
-    highs = highspy.Highs()
+    highs: Any = highspy.Highs()
     for option in _OPTIONS.items():
         _check(highs.setOptionValue(*option))
     count, empty = len(costs), np.empty(0, np.int32)

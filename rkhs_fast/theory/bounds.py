@@ -46,7 +46,9 @@ def total_variation(
 
 def _deviation(m: int, n: int, alpha: float) -> float:
     """How far the MMD may be from its population value, for K = 1."""
-    return 2 * (m**-0.5 + n**-0.5) + math.sqrt(2 * (1 / m + 1 / n) * math.log(2 / alpha))
+    return 2 * (1 / math.sqrt(m) + 1 / math.sqrt(n)) + math.sqrt(
+        2 * (1 / m + 1 / n) * math.log(2 / alpha)
+    )
 
 
 def _is_data_driven(kernel: Kernel) -> bool:

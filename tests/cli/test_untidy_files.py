@@ -186,11 +186,10 @@ def test_values_stored_in_fewer_bits_equal_their_text(prepare):
         assert x == y == pytest.approx([0.1, 0.2, 1 / 3], rel=1e-3)
 
 
-@pytest.mark.filterwarnings("ignore::RuntimeWarning")
-def test_quartiles_of_the_largest_numbers_are_finite(command, save):
-    path = save("u\n" + lines(lambda at: (-1) ** at * 1.7e308))
-    (difference,) = command.json("compare", path, path)["column_differences"]
-    assert list(difference["x"].values()) == [-1.7e308, 0, 1.7e308]
+@pytest.mark.parametrize(("size", "message"), [(1.7e308, "between"), (1e-320, "varies by less")])
+def test_numbers_at_the_ends_of_the_float_range_are_refused(size, message, command, save):
+    path = save("u\n" + lines(lambda at: (-1) ** at * size))
+    assert message in command.error("compare", path, path)
 
 
 @pytest.mark.parametrize("option", ["--bandwidth=", "--kernel=polynomial:degree="])

@@ -71,11 +71,11 @@ SHAPES = {
     "many columns": lambda rng: (rng.normal(size=(450, 140)), rng.normal(size=(610, 140))),
     "very unequal": lambda rng: (rng.normal(size=(7, 3)), rng.normal(size=(4000, 3))),
     "one point": lambda rng: (rng.normal(size=(900, 3)), np.zeros((1, 3))),
-    "shifted lattice": lambda rng: (lattice(25), lattice(25) + [0.31, 0]),
-    "collinear": lambda rng: (rng.normal(size=(600, 1)) * [1, 2], rng.normal(1, size=(500, 1)) * [1, 2]),
+    "shifted lattice": lambda rng: (lattice(25), lattice(25) + np.array([0.31, 0])),
+    "collinear": lambda rng: (rng.normal(mean, size=(600, 1)) * [1, 2] for mean in (0, 1)),
     "heavy tails": lambda rng: (rng.standard_cauchy((500, 3)), rng.standard_cauchy((600, 3))),
     "shared rows": lambda rng: (rng.poisson(3, (900, 3)) * 1.0, rng.poisson(3.3, (800, 3)) * 1.0),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("weighted", [False, True])
@@ -148,6 +148,7 @@ def test_a_little_mass_that_goes_far_counts(columns):
     assert rk.wasserstein(z, z, x_weights=[0.5 - 1e-8, 0.5 + 1e-8]).value == pytest.approx(1, 1e-7)
     x, y = np.outer([0, 1e20], columns), np.outer([1], columns)
     assert rk.wasserstein(x, y, x_weights=[1, 1e-20]).value == pytest.approx(2, 1e-8)
+    assert rk.wasserstein(y, x, y_weights=[1, 1e-20]).value == pytest.approx(2, 1e-8)
 
 
 @pytest.mark.parametrize("function", [*BOTH, rk.total_variation])
@@ -192,7 +193,7 @@ def test_a_time_limit_raises_with_the_bounds_so_far(function, rng, monkeypatch):
     x, y = SHAPES["plane"](rng)
     exact, gaps = function(x, y).value, []
     monkeypatch.setattr(time, "monotonic", itertools.count().__next__)  # one tick a look
-    for limit in itertools.count(0, 6):
+    for limit in itertools.count(0, 2):
         try:
             assert function(x, y, time_limit=limit).value == exact
             break

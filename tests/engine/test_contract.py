@@ -6,12 +6,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.spatial.distance import cdist
 
 import rkhs_fast as rk
 from rkhs_fast.engine import Gram
-from rkhs_fast.kernels import Gaussian, Laplacian, Linear, Polynomial
+from rkhs_fast.kernels import Energy, Gaussian, Laplacian, Linear, Polynomial
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.kernels.geometry import Distance, Frame
 from tests import naive
 from tests.catalogue import ALL, STATIONARY, TOLERANCE, G, error_against_diagonal
 
@@ -100,6 +101,14 @@ def test_values_out_of_range_are_an_error(scale, kernel, precision, message):
         rk.gram(scale * np.arange(4), kernel=kernel)
 
 
+def test_one_huge_row_leaves_the_energy_kernel_right_or_refused(precision):
+    huge = {"double": 1e160, "single": 1e20}[precision]
+    found = rk.gram([0, 1, 2, huge], kernel=Energy())[:3, :3]
+    np.testing.assert_allclose(found, [[0, 0, 0], [0, 1, 1], [0, 1, 2]], atol=TOLERANCE[precision])
+    with pytest.raises(ValueError, match="so much larger than the rest"):
+        rk.gram([0, 1, 2, huge * 1e16], kernel=Energy())
+
+
 def two_outputs(x):
     """A lazy matrix with two outputs, and their dense values."""
     formula = Formula(*(kernel.expression(Frame((x,))) for kernel in (G, Laplacian(3.0))))
@@ -128,6 +137,22 @@ def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
         within, touching = matrix.subset_sums(packed, diagonal=keep)
         np.testing.assert_allclose(within, (dense @ members * members).sum(1), **close)
         np.testing.assert_allclose(touching, (dense @ members).sum(1), **close)
+
+
+@pytest.mark.parametrize("depth", [1, 6, 150])
+@pytest.mark.parametrize(
+    ("power", "metric"), [(1, "cityblock"), (2, "euclidean"), (np.inf, "chebyshev")]
+)
+def test_nearest_finds_the_least_distances_plus_offsets(power, metric, depth, rng):
+    x, y = (rng.normal(size=(n, depth)) + 1e9 * (rng.random((n, 1)) < 0.3) for n in (101, 211))
+    lazy = Gram(Formula(Distance(power, 1.0, relative=True)), x, y)
+    offsets, distances = rng.random(len(y)), cdist(x, y, metric)
+    expected = np.argsort(distances + offsets)[:, :5]
+    lengths, columns = lazy.nearest(offsets, 5)
+    assert np.array_equal(columns.T, expected)
+    np.testing.assert_allclose(lengths.T, np.take_along_axis(distances, expected, 1), rtol=1e-12)
+    (lengths,), (columns,) = lazy.nearest(offsets, blur=0.1)
+    assert (lengths + offsets[columns] <= (distances + offsets).min(1) + 0.1).all()
 
 
 def test_blocks_of_many_tiles_give_the_same_sums(rng):

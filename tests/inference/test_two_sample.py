@@ -61,6 +61,13 @@ def test_the_default_ignores_offsets_units_and_constant_columns(size, change, rn
     assert (after.statistic, after.mmd2) == pytest.approx((before.statistic, before.mmd2), rel=1e-8)
 
 
+def test_a_nearly_flat_kernel_does_not_drown_out_the_others(precision, rng):
+    x, y = rng.normal(size=(2, 300, 2))
+    for bandwidth in np.geomspace(1e2, 1e8, 25):
+        kernels = [Gaussian(1), Gaussian(bandwidth)]
+        assert rk.mmd_test(2 * x, y, kernel=kernels, n_resamples=99, rng=0).pvalue == 0.01
+
+
 def test_a_stray_value_does_not_hide_a_shift(rng):
     x, y = rng.normal(size=(2, 200, 3))
     y[:, 0] += 1

@@ -47,6 +47,9 @@ PROFILES = {
     "guarded division": lambda s: math.sin(s**0.5) / s**0.5 if s > 0 else 1.0,
     "built-ins": lambda s: max(0, 1 - abs(s) ** 0.5) + min(float(s), 1) * (s < 3) * (s != 0) * 0,
     "where": lambda s: np.where(s == 0, 1.0, np.clip(np.sinc(np.sqrt(s)), -0.1, 0.9)),
+    "masks": lambda s: np.where(
+        (s > 1) & (s < 2) | np.logical_not(s < 5), 0.5, math.log(2 + s, 3) / 4
+    ),
     "powers": lambda s: 2 ** -(s**0.75) * math.pow(1 + s, -1.5),
     "c library": lambda s: math.erfc(s) * (1 - math.tanh(s)) * scipy.special.erfc(math.log1p(s)),
     "constant": lambda s: 1,

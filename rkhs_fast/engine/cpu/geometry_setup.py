@@ -76,9 +76,7 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepare
         case DotProduct():
             return _dot_product(geometry, points, dtype)
         case NormSum():
-            packed = points.pack(geometry.origin, geometry.scale, dtype)
-            down, across = (np.sqrt(side.norms).astype(dtype) for side in packed)
-            return Prepared(Operands(code.norm_sums(dtype), row_norms=down, column_norms=across), 0)
+            return _norm_sum(geometry, points, dtype)
         case CoordinateProduct():
             return _coordinate_product(geometry, points, dtype)
         case Stored():
@@ -110,6 +108,18 @@ def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> 
     fill = code.dot_products(dtype, arithmetic, False, width)
     operands = Operands(fill, points.depth, rows.panels, columns.panels)
     return Prepared(operands, _cost(points, arithmetic, 1))
+
+
+def _norm_sum(geometry: NormSum, points: Points, dtype: np.dtype[Any]) -> Prepared:
+    usual = middle_of(np.abs(points.columns - geometry.origin).max(axis=1) * geometry.scale)
+    if 0 < usual < 1e6 * math.sqrt(np.finfo(dtype).tiny):
+        raise ValueError(
+            f"some rows are so much larger than the rest that {dtype} cannot hold the squares of "
+            "both: look for a code that stands for missing values"
+        )
+    packed = points.pack(geometry.origin, geometry.scale, dtype)
+    down, across = (np.sqrt(side.norms).astype(dtype) for side in packed)
+    return Prepared(Operands(code.norm_sums(dtype), row_norms=down, column_norms=across), 0)
 
 
 def _coordinate_product(

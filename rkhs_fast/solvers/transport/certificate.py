@@ -31,7 +31,7 @@ class Witness(NamedTuple):
     slope: float
     cap: float
 
-    def __call__(self, points: Array) -> Array:
+    def at(self, points: Array) -> Array:
         return self.shaped(self.norm.envelope(points, self.anchors, self.values)) * self.norm.unit
 
     def shaped(self, potentials: Array) -> Array:
@@ -81,6 +81,10 @@ class Certificate:
         work = float((arcs.lengths * masses).sum())
         through_hub = Totals(work, float(max(left[0].sum(), left[1].sum())))
 
+        # The totals may differ by a rounding, which the heaviest point opposite can absorb.
+        for shortfall, (_, wanted) in zip(left, sides, strict=True):
+            missing = max(left[0].sum(), left[1].sum()) - shortfall.sum()
+            shortfall[wanted.argmax()] += missing
         sources, sinks, rest = match_in_order(left[0], left[1])
         extra = problem.arcs(sources, sinks)
         work += float((extra.lengths * rest).sum())

@@ -16,8 +16,9 @@ def match_in_order(
 ) -> tuple[Indices, Indices, Array]:
     """Return pieces (position in first, position in second, mass).
 
-    With `groups`, two ascending lists of labels, mass is matched only within a label. What
-    finds no partner is dropped.
+    With `groups`, two ascending lists of labels, mass is matched only within a label. Totals
+    may differ by a rounding: the excess goes to the last partner, since even that little mass
+    counts if it is far enough away.
     """
     if groups is None:
         groups = np.zeros(len(first), np.int64), np.zeros(len(second), np.int64)
@@ -37,15 +38,25 @@ def _match(
     masses: Array,
 ) -> int:
     i = j = count = 0
-    while i < len(first) and j < len(second):
-        if first[i] <= 0 or first_groups[i] < second_groups[j]:
+    end = np.iinfo(np.int64).max
+    while i < len(first) or j < len(second):
+        first_group = first_groups[i] if i < len(first) else end
+        second_group = second_groups[j] if j < len(second) else end
+        if first_group < end and first[i] <= 0:
             i += 1
-        elif second[j] <= 0 or second_groups[j] < first_groups[i]:
+        elif second_group < end and second[j] <= 0:
             j += 1
-        else:
+        elif first_group == second_group:
             mass = min(first[i], second[j])
             positions[0, count], positions[1, count], masses[count] = i, j, mass
             first[i] -= mass
             second[j] -= mass
             count += 1
+        else:
+            side, at, left = (0, i, first) if first_group < second_group else (1, j, second)
+            if count and first_groups[positions[0, count - 1]] == min(first_group, second_group):
+                positions[side, count], masses[count] = at, left[at]
+                positions[1 - side, count] = positions[1 - side, count - 1]
+                count += 1
+            left[at] = 0
     return count

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -48,17 +49,55 @@ class Network:
         self._tail = np.where(self._upward, nodes, hub)[:-1]
         self._head = np.where(self._upward, hub, nodes)[:-1]
         self._cost = np.zeros(self._nodes)
+        self._rng = np.random.default_rng(0)
         self.toll = 0.0
+        self.dust = _TOLERANCE * float(supply.sum())  # a mass that rounding alone can explain
+        self._links = np.empty((6, len(nodes)), np.uint32)
+        self._basis = self._links[simplex.ARC, :-1]
+        self._flow, self._potential = np.zeros((2, len(nodes)))
+        self._plant(np.empty(0, np.intp), np.empty(0, np.intp))
 
-        # At first all mass goes through the hub.
-        self._links = links = np.tile(nodes, (6, 1))
-        links[simplex.PARENT], links[simplex.SIZE] = hub, 1
-        links[simplex.AFTER, :-1], links[simplex.BEFORE, 1:] = nodes[1:], nodes[:-1]
-        links[simplex.AFTER, hub], links[simplex.BEFORE, 0] = 0, hub
-        links[simplex.LAST, hub], links[simplex.SIZE, hub] = hub - 1, len(nodes)
-        self._basis = links[simplex.ARC, :-1]
-        self._flow = np.append(np.abs(self._balance), 0.0)
-        self._potential = np.zeros(len(nodes))
+    def start_from(self, arcs: Arcs) -> None:
+        """Begin with these arcs full, as far as they fit. There is at most one for each point
+        on the more numerous side, and no other arc has been added yet.
+
+        Without this, a few heavy points cost a pivot over most of the tree for each light one.
+        """
+        sources, sinks = arcs.sources, arcs.sinks + self._sources
+        leaves, stems = (sources, sinks) if 2 * self._sources > self._nodes else (sinks, sources)
+        masses, order = np.abs(self._balance), np.argsort(stems, kind="stable")
+        load = np.append(0, np.cumsum(masses[leaves[order]]))
+        load = load[1:] - load[np.searchsorted(stems[order], stems[order])]
+        # Each stem keeps some flow to the hub, which the rule against cycling relies on.
+        fits = order[load + self.dust < masses[stems[order]]]
+        self._append(sources[fits], sinks[fits], arcs.lengths[fits])
+        self._plant(leaves[fits], stems[fits])
+
+    def _plant(self, leaves: NDArray[Any], stems: NDArray[Any]) -> None:
+        """Hang leaf i from its stem by the i-th direct arc, and all other nodes from the hub."""
+        links, hub, nodes = self._links, self._nodes, np.arange(self._nodes + 1)
+        links[simplex.PARENT], links[simplex.ARC] = hub, nodes
+        links[simplex.PARENT, leaves], links[simplex.ARC, leaves] = (
+            stems,
+            hub + nodes[: len(leaves)],
+        )
+        place = 2 * nodes[:-1]
+        place[leaves] = 2 * stems + 1
+        ring = np.concatenate([[hub], np.argsort(place, kind="stable"), [hub]])
+        links[simplex.AFTER, ring[:-1]], links[simplex.BEFORE, ring[1:]] = ring[1:], ring[:-1]
+        size = 1 + np.bincount(stems, minlength=len(nodes))
+        size[hub] = len(nodes)
+        links[simplex.SIZE], links[simplex.LAST, ring[:-1]] = (
+            size,
+            ring[nodes + size[ring[:-1]] - 1],
+        )
+        masses = np.abs(self._balance)
+        self._flow[:-1] = masses - np.bincount(stems, masses[leaves], hub)
+
+    def _append(self, tail: NDArray[Any], head: NDArray[Any], cost: Array) -> None:
+        self._tail = np.append(self._tail, tail.astype(np.uint32))
+        self._head = np.append(self._head, head.astype(np.uint32))
+        self._cost = np.append(self._cost, cost)
 
     @property
     def potentials(self) -> tuple[Array, Array]:
@@ -73,29 +112,27 @@ class Network:
     def totals(self) -> tuple[float, float]:
         """The flow's length times mass, and the mass that goes through the hub."""
         direct, flow = self._basis >= self._nodes, self._flow[:-1]
-        return float((self._cost.take(self._basis) * flow).sum(where=direct)), float(
-            flow.sum(where=~direct) / 2
-        )
+        work = (self._cost.take(self._basis) * flow).sum(where=direct)
+        return float(work), float(flow.sum(where=~direct) / 2)
 
     def add(self, arcs: Arcs) -> bool:
         """Take in the new ones of these arcs. Returns whether any could lower the cost."""
         self._keep(self._cheapest(_ARCS_KEPT_A_NODE))
         known = len(self._cost)
-        self._tail = np.concatenate([self._tail, arcs.sources], dtype=np.uint32, casting="unsafe")
+        tail = np.concatenate([self._tail, arcs.sources], dtype=np.uint32, casting="unsafe")
         sinks = arcs.sinks + self._sources
-        self._head = np.concatenate([self._head, sinks], dtype=np.uint32, casting="unsafe")
-        self._cost = np.concatenate([self._cost, arcs.lengths])
-        is_first = simplex.first_occurrences(self._tail, self._head)
-        self._tail, self._head, self._cost = (
-            values[is_first] for values in (self._tail, self._head, self._cost)
-        )
+        head = np.concatenate([self._head, sinks], dtype=np.uint32, casting="unsafe")
+        new = np.flatnonzero(simplex.first_occurrences(tail, head)[known:])
+        # The simplex needs fewer pivots when each block that it searches is a fair sample.
+        self._rng.shuffle(new)
+        self._append(arcs.sources[new], sinks[new], arcs.lengths[new])
         return bool((self._reduced_costs(known) < -_TOLERANCE * self.toll).any())
 
     def optimise(self, toll: float) -> None:
         """Pivot from the present basis to the cheapest flow at this toll."""
         self._cost[: self._nodes], self.toll = toll / 2, toll
         tree = self._links, self._upward, self._flow, self._potential
-        block = int(0.7 * len(self._cost) ** 0.5) + 1
+        block = 2 * math.isqrt(len(self._cost))
         settings = _TOLERANCE * toll, block, _PIVOTS_A_CALL
         while simplex.pivot(self._tail, self._head, self._cost, *tree, *settings) == _PIVOTS_A_CALL:
             still_working()

@@ -45,7 +45,7 @@ class Wasserstein:
         while True:
             network.optimise(toll)
             work, unmoved = network.totals
-            if toll == diameter or unmoved * diameter <= rtol * work:
+            if toll == diameter or unmoved * diameter <= rtol * work or unmoved <= network.dust:
                 return [network.flow]
             toll = min(16 * toll, diameter)
 

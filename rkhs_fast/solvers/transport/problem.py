@@ -17,6 +17,7 @@ from rkhs_fast.solvers.transport.network import Arcs
 
 _POINTS_A_CLUSTER = 4
 _FEWEST_TO_CLUSTER = 64
+_CHEAPER_TO_SAMPLE = 100  # past this ratio of sizes, clustering would cost more than solving
 
 
 class Measure(NamedTuple):
@@ -34,7 +35,7 @@ class Norm(NamedTuple):
 
     @classmethod
     def spanning(cls, order: float, *samples: Array) -> tuple[Norm, float]:
-        """Return a norm to suit these points, and a length that no distance between them reaches."""
+        """Return a norm to suit these points, and a length above any distance between them."""
         low = np.min([points.min(axis=0) for points in samples], axis=0)
         high = np.max([points.max(axis=0) for points in samples], axis=0)
         norm = cls(order, power_of_two_near(float((high - low).max())))
@@ -92,6 +93,9 @@ class Problem:
         points, masses = measure
         if len(points) < _FEWEST_TO_CLUSTER:
             return measure
+        if len(points) > _CHEAPER_TO_SAMPLE * min(self.shape):
+            starts = np.arange(0, len(points), _POINTS_A_CLUSTER)
+            return Measure(points[starts], np.add.reduceat(masses, starts))
         seeds = points[::_POINTS_A_CLUSTER].copy()
         _, (labels,) = self.norm.between(points, seeds).nearest(np.zeros(len(seeds)))
         order = np.argsort(labels, kind="stable")

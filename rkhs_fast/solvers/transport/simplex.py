@@ -109,7 +109,7 @@ def pivot(
             flow[node], moved = moved, flow[node]
             size[node], count = count, np.uint32(total - size[node])
             if node == top:
-                return end
+                return np.uint32(end)
             node, next_preceding = next_node, before[next_node]
             link(end, node)
             end, preceding = preceding, next_preceding

@@ -11,14 +11,18 @@ import numpy as np
 from rkhs_fast.engine.progress import Progress
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.transport.certificate import Certificate
-from rkhs_fast.solvers.transport.network import Flow, Network
+from rkhs_fast.solvers.transport.network import Arcs, Flow, Network
 from rkhs_fast.solvers.transport.objectives import Objective
 from rkhs_fast.solvers.transport.problem import Problem
 
 _ARCS_A_SEARCH = 8
-_PAIRS_WORTH_COARSENING = 20_000
-_COARSE_RTOL = 1e-2
-_BLUR = 0.01  # of the gap still allowed, for each unit of mass
+_PAIRS_WORTH_COARSENING = 8000  # times the number of columns: clusters say less in many
+_LOPSIDED = 64
+_COARSE_RTOL = 1e-4
+_FIRST_RTOL = 1e-4  # how well the toll is chosen before any gap is known
+# Searches add noise, or points whose arcs tie would all choose the same few. The first search
+# adds this share of the potentials' range, and later ones this share of the gap allowed.
+_FIRST_BLUR, _BLUR = 1e-3, 1e-2
 
 
 class Stopped(Exception):
@@ -34,6 +38,7 @@ def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) 
 
     level = _Level(problem, objective)
     certificate = level.certificate
+    certificate.offer_flows([level.network.flow])
 
     def check() -> None:
         if time.monotonic() > deadline:
@@ -60,54 +65,66 @@ class _Level:
     """One problem of the hierarchy, and the arcs found for it so far."""
 
     def __init__(self, problem: Problem, objective: Objective) -> None:
-        self._problem, self._objective = problem, objective
-        self._network = Network(problem.sources.masses, problem.sinks.masses)
+        self.problem, self._objective = problem, objective
+        self.network = Network(problem.sources.masses, problem.sinks.masses)
         self._mass = float(problem.sources.masses.sum())
         self.certificate = Certificate(problem, objective)
-        self.certificate.offer_flows([self._network.flow])
 
     def converge(self, rtol: float, report: Callable[[], None] = lambda: None) -> None:
         """Alternate between the simplex and the engine's search for arcs that it lacks."""
-        problem, network, certificate = self._problem, self._network, self.certificate
-        typical = self._add_first_arcs()
+        problem, network, certificate = self.problem, self.network, self.certificate
+        typical, effort = self._add_first_arcs(), max(rtol, _FIRST_RTOL)
         while True:
-            wanted = max(rtol, min(certificate.gap, 1e-2) ** 2)
-            flows = self._objective.settle(network, typical, problem.diameter, wanted / 10)
+            flows = self._objective.settle(network, typical, problem.diameter, effort / 10)
             certificate.offer_flows(flows)
             typical = _mean_length(flows[0]) or typical
             u, v = network.potentials
             blur = _BLUR * rtol * min(typical, certificate.upper / self._mass)
-            outgoing, envelope = problem.arcs_from_sources(v, _ARCS_A_SEARCH, blur)
-            certificate.offer_potentials(v, envelope - blur, network.toll)
+            outgoing = self._try_potentials(v, network.toll, blur)
             report()
             if certificate.gap <= rtol:
                 return
-            incoming, _ = problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)
-            if not network.add(outgoing.joined(incoming)) and wanted == rtol:
+            incoming, lowest_v = problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)
+            if network.add(outgoing.joined(incoming)):
+                effort = max(rtol, min(effort, certificate.gap**2))
+            elif effort > rtol:
+                effort = rtol
+            else:
+                # A sink too light for the simplex to notice can still be far enough to matter.
+                self._try_potentials(lowest_v, network.toll, 0.0)
                 return
 
     def finish_with_highs(self) -> None:
-        flow, v = self._network.solve_with_highs()
+        flow, v = self.network.solve_with_highs()
         self.certificate.offer_flows([flow])
         if v is not None:
-            _, envelope = self._problem.arcs_from_sources(v, 1, 0.0)
-            self.certificate.offer_potentials(v, envelope, self._network.toll)
+            self._try_potentials(v, self.network.toll, 0.0)
+
+    def _try_potentials(self, v: Array, toll: float, blur: float) -> Arcs:
+        """One pass gives both a lower bound and the arcs that these potentials favour."""
+        outgoing, envelope = self.problem.arcs_from_sources(v, _ARCS_A_SEARCH, blur)
+        self.certificate.offer_potentials(v, envelope - blur, toll)
+        return outgoing
 
     def _add_first_arcs(self) -> float:
-        """Start from the arcs that a coarser problem's potentials favour. Returns a usual length."""
-        problem = self._problem
+        """Start from the arcs that a coarser problem favours. Returns a usual length."""
+        problem = self.problem
         m, n = problem.shape
-        u: Array = np.zeros(m)
-        if m * n > _PAIRS_WORTH_COARSENING:
+        u, toll = np.zeros(m), problem.diameter
+        if m * n > _PAIRS_WORTH_COARSENING * max(problem.sources.points.shape[1], 3):
             coarse = _Level(problem.coarsened(), self._objective)
             coarse.converge(_COARSE_RTOL)
-            _, v = coarse._network.potentials
-            u = problem.norm.envelope(problem.sources.points, coarse._problem.sinks.points, v)
-        blur = 1e-9 * float(np.ptp(u))
+            (_, v), toll = coarse.network.potentials, coarse.network.toll
+            u = problem.norm.envelope(problem.sources.points, coarse.problem.sinks.points, v)
+        blur = _FIRST_BLUR * float(np.ptp(u))
         incoming, v = problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)
-        outgoing, _ = problem.arcs_from_sources(v, _ARCS_A_SEARCH, blur)
-        self._network.add(outgoing.joined(incoming))
-        return float(np.median(outgoing.lengths[:m]))
+        outgoing = self._try_potentials(v, toll, blur)
+        if max(m, n) > _LOPSIDED * min(m, n):
+            # Each point's best arc comes first. A potential beyond half the toll prefers the hub.
+            best, potentials = (outgoing, u) if m > n else (incoming, -v)
+            self.network.start_from(best.take(np.flatnonzero(potentials <= toll / 2)))
+        self.network.add(outgoing.joined(incoming))
+        return float(np.sort(outgoing.lengths[:m])[m // 2])
 
 
 def _mean_length(flow: Flow) -> float:
