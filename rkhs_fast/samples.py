@@ -15,6 +15,8 @@ Array: TypeAlias = NDArray[np.float64]
 Data: TypeAlias = Any
 """Anything NumPy can make a real array of, a sparse matrix, or a pandas, polars or Arrow table."""
 
+ROUNDING = 4 * float(np.finfo(np.float64).eps)
+"""A few roundings: the relative difference below which two results count as equal."""
 _LARGEST = 1e300  # differences and short sums of such values stay finite
 
 

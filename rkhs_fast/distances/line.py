@@ -1,7 +1,8 @@
-"""The Wasserstein distance on the line: the area between the two distribution functions."""
+"""The Wasserstein distance and the Dudley metric on the line, where no LP is needed."""
 
 from __future__ import annotations
 
+import time
 from functools import partial
 from typing import Any
 
@@ -9,30 +10,74 @@ import numpy as np
 
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
-from rkhs_fast.samples import Array, Columns
+from rkhs_fast.samples import ROUNDING, Array, Columns
+from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
+from rkhs_fast.solvers.transport.chain import Chain
 from rkhs_fast.solvers.transport.matching import match_in_order
-
-_ROUNDING = 16 * np.finfo(np.float64).eps
+from rkhs_fast.solvers.transport.objectives import Dudley, Totals
+from rkhs_fast.solvers.transport.solve import gap_progress
 
 
 def wasserstein_on_the_line(merged: Merged, columns: Columns) -> MetricResult:
     """The flow across each gap gives the upper bound, and a function that descends along that
     flow at slope 1 gives the lower."""
     knots, surplus = merged.points[:, 0], merged.surplus
-    # Sums run inwards from both ends, so that light points far out keep their digits. The
-    # witness is built outwards, so that the heavy points in between keep theirs.
-    weight = np.cumsum(np.abs(surplus))
-    middle = int(np.searchsorted(weight, weight[-1] / 2))
-    crossing = np.append(np.cumsum(surplus[:middle]), -np.cumsum(surplus[:middle:-1])[::-1])
+    crossing, middle = _crossing(surplus)
+    # The witness is built outwards, so that the heavy points in the middle keep their digits.
     drops = np.sign(crossing) * np.diff(knots)
     heights = np.concatenate(
         [np.cumsum(drops[:middle][::-1])[::-1], [0], -np.cumsum(drops[middle:])]
     )
     value = float((crossing / merged.total * drops).sum())
     attained = float((surplus / merged.total * heights).sum())
-    lower, upper = min(attained, value) * (1 - _ROUNDING), value * (1 + _ROUNDING)
+    lower, upper = min(attained, value) * (1 - 4 * ROUNDING), value * (1 + 4 * ROUNDING)
     witness = partial(_interpolate, knots, heights)
     return MetricResult(value, lower, upper, witness, columns, partial(_monotone_plan, merged))
+
+
+def dudley_on_the_line(
+    merged: Merged, columns: Columns, rtol: float, deadline: float
+) -> MetricResult:
+    knots, shares = merged.points[:, 0], merged.surplus / merged.total
+    gaps, crossing = np.diff(knots), _crossing(merged.surplus)[0] / merged.total
+    chain, objective = Chain(gaps, crossing), Dudley(2.0)
+    distance, mass = float((gaps * np.abs(crossing)).sum()), float(np.abs(shares).sum() / 2)
+    flows, lower, heights = [Totals(distance, 0.0), Totals(0.0, mass)], 0.0, np.zeros(len(knots))
+
+    def bounds() -> tuple[float, float]:
+        upper = objective.upper_bound(flows)
+        return min(lower, upper) * (1 - 4 * ROUNDING), upper * (1 + 4 * ROUNDING)
+
+    def check() -> None:
+        if time.monotonic() > deadline:
+            raise TimeLimitError(OUT_OF_TIME, *bounds())
+
+    def optimise(toll: float) -> Totals:
+        nonlocal lower, heights
+        show_gap(1 - lower / bounds()[1])
+        chain.optimise(toll)
+        flows.append(Totals(*chain.totals))
+        candidate = objective.witness_shape(toll)[0] * chain.potentials
+        if (attained := -float((crossing * np.diff(candidate)).sum())) > lower:
+            lower, heights = attained, candidate
+        return flows[-1]
+
+    with gap_progress(rtol, check) as show_gap:
+        objective.search(optimise, distance / mass, 1.01 * float(knots[-1] - knots[0]), rtol / 10)
+    if bounds()[0] < bounds()[1] * (1 - rtol):
+        raise UnfinishedError(OUT_OF_DIGITS, *bounds())
+    witness = partial(_interpolate, knots, heights)
+    return MetricResult(objective.upper_bound(flows), *bounds(), witness, columns)
+
+
+def _crossing(surplus: Array) -> tuple[Array, int]:
+    """The surplus to the left of each gap, and the median point.
+
+    Sums run inwards from both ends, so that light points far out keep their digits.
+    """
+    weight = np.cumsum(np.abs(surplus))
+    middle = int(np.searchsorted(weight, weight[-1] / 2))
+    return np.append(np.cumsum(surplus[:middle]), -np.cumsum(surplus[:middle:-1])[::-1]), middle
 
 
 def _interpolate(knots: Array, heights: Array, points: Array) -> Array:

@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
 
-from rkhs_fast.distances.line import wasserstein_on_the_line
+from rkhs_fast.distances.line import dudley_on_the_line, wasserstein_on_the_line
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.samples import Array, Columns, Data, as_samples
-from rkhs_fast.solvers.errors import TimeLimitError, UnfinishedError
-from rkhs_fast.solvers.transport.certificate import DISTANCE_ERROR, Certificate
-from rkhs_fast.solvers.transport.objectives import Dudley, Objective, Wasserstein
+from rkhs_fast.solvers.errors import UnfinishedError
+from rkhs_fast.solvers.transport.objectives import Dudley, Wasserstein
 from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem
-from rkhs_fast.solvers.transport.solve import Stopped, solve
+from rkhs_fast.solvers.transport.solve import solve
 
 _NORMS = {"euclidean": 2.0, "cityblock": 1.0, "chebyshev": math.inf}
+_SHORTEST = 1e-140
 _SMALLEST_RTOL = 1e-11
 
 
@@ -52,7 +51,7 @@ def wasserstein(
     merged = Merged.of(x, y, x_weights, y_weights)
     if x.shape[1] == 1:
         return wasserstein_on_the_line(merged, columns)
-    return _by_transport(merged, columns, order, lambda _: Wasserstein(), rtol, deadline, True)
+    return _by_transport(merged, columns, order, rtol, deadline, bounded=False)
 
 
 def dudley(
@@ -68,7 +67,8 @@ def dudley(
     """Return the largest Σ pᵢ f(xᵢ) − Σ qⱼ f(yⱼ) over functions with ‖f‖_L + ‖f‖_∞ ≤ 1.
 
     This bounded Lipschitz metric is below both the Wasserstein distance and total variation, so
-    no outlier can dominate it. The options, the bounds and the cost are those of `wasserstein`.
+    no outlier can dominate it. The options, the bounds and the cost are those of `wasserstein`;
+    on the line it takes some fifteen passes of O(n log n).
 
     >>> round(dudley([0], [2]).value, 9)
     1.0
@@ -76,9 +76,9 @@ def dudley(
     order, deadline = _checked_options(metric, rtol, time_limit)
     (x, y), columns = as_samples(x=x, y=y)
     merged = Merged.of(x, y, x_weights, y_weights)
-    return _by_transport(
-        merged, columns, order, lambda n: Dudley(2 / n.unit), rtol, deadline, False
-    )
+    if x.shape[1] == 1 and merged.surplus.any():
+        return dudley_on_the_line(merged, columns, rtol, deadline)
+    return _by_transport(merged, columns, order, rtol, deadline, bounded=True)
 
 
 def _checked_options(metric: str, rtol: float, time_limit: float | None) -> tuple[float, float]:
@@ -96,34 +96,36 @@ def _by_transport(
     merged: Merged,
     columns: Columns,
     order: float,
-    objective: Callable[[Norm], Objective],
     rtol: float,
     deadline: float,
-    with_plan: bool,
+    *,
+    bounded: bool,
 ) -> MetricResult:
     sources, sinks = np.flatnonzero(merged.surplus > 0), np.flatnonzero(merged.surplus < 0)
     if not len(sources):
         plan = partial(merged.plan, sources, sinks, np.empty(0))
-        return MetricResult(0.0, 0.0, 0.0, _zero, columns, plan if with_plan else None)
+        return MetricResult(0.0, 0.0, 0.0, _zero, columns, None if bounded else plan)
     sides = [Measure(merged.points[at], np.abs(merged.surplus[at])) for at in (sources, sinks)]
     norm, diameter = Norm.spanning(order, *(side.points for side in sides))
 
-    def in_user_units(certificate: Certificate) -> tuple[float, ...]:
-        upper = certificate.upper
-        found = upper, certificate.lower * (1 - DISTANCE_ERROR), upper * (1 + DISTANCE_ERROR)
-        return tuple(value / merged.total * norm.unit for value in found)
+    def in_user_units(*values: float) -> list[float]:
+        return [value / merged.total * norm.unit for value in values]
 
+    objective = Dudley(2 / norm.unit) if bounded else Wasserstein()
     try:
-        problem = Problem(sides[0], sides[1], norm, diameter)
-        certificate = solve(problem, objective(norm), rtol, deadline)
-    except Stopped as stop:
-        kind = TimeLimitError if stop.timed_out else UnfinishedError
-        raise kind(stop.reason, *in_user_units(stop.certificate)[1:]) from None
-    value, lower, upper = in_user_units(certificate)
+        certificate = solve(Problem(sides[0], sides[1], norm, diameter), objective, rtol, deadline)
+    except UnfinishedError as error:
+        raise type(error)(error.reason, *in_user_units(error.lower, error.upper)) from None
+    if order == 2 and certificate.least_work < _SHORTEST * sides[0].masses.sum():
+        raise ValueError(
+            f"the points span over {1 / _SHORTEST:g} times the distances that matter, whose "
+            "squares then underflow: remove the farthest, or use metric='cityblock'"
+        )
+    value, lower, upper = in_user_units(certificate.upper, *certificate.bounds)
     arcs, masses = certificate.plan
     plan = partial(merged.plan, sources[arcs.sources], sinks[arcs.sinks], masses)
     return MetricResult(
-        value, lower, upper, certificate.witness.at, columns, plan if with_plan else None
+        value, lower, upper, certificate.witness.at, columns, None if bounded else plan
     )
 
 

@@ -8,10 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.samples import Array, Data, as_weights
+from rkhs_fast.samples import ROUNDING, Array, Data, as_weights
 from rkhs_fast.solvers.transport.matching import match_in_order
-
-_ROUNDING = 4 * np.finfo(np.float64).eps
 
 
 def distinct_rows(points: Array) -> tuple[Array, NDArray[np.intp]]:
@@ -44,6 +42,30 @@ def _hashes(points: Array) -> NDArray[np.uint64]:
     return np.asarray(bits.sum(axis=1))
 
 
+def _sums(labels: NDArray[np.intp], weights: Array, count: int) -> NDArray[Any]:
+    """Each label's weight: counted if all are 1, and otherwise summed in extended precision."""
+    if (weights == 1).all():
+        return np.bincount(labels, minlength=count).astype(np.float64)
+    order = np.argsort(labels)
+    starts = np.flatnonzero(np.diff(labels[order], prepend=-1))
+    sums = np.zeros(count, np.longdouble)
+    sums[labels[order[starts]]] = np.add.reduceat(weights[order].astype(np.longdouble), starts)
+    return sums
+
+
+def _absorb_rounding(surplus: Array, shared: Array) -> None:
+    """Cancel weights that differ only by rounding, and make the surplus sum to 0 again.
+
+    The correction goes where mass cancelled, since only there can it be a rounding. A light
+    point of one sample keeps its weight, which may be far enough away to decide the answer.
+    """
+    surplus[np.abs(surplus) <= ROUNDING * shared] = 0
+    if abs(excess := surplus.sum()) > 4 * ROUNDING * np.abs(surplus).sum():
+        partly = np.where(surplus != 0, shared, 0)
+        takers = partly if abs(excess) <= ROUNDING * partly.sum() else shared
+        surplus -= excess * (takers / takers.sum())
+
+
 @dataclass(frozen=True, eq=False)
 class Merged:
     """x's mass less y's at each distinct point, where each sample's mass is `total`.
@@ -64,16 +86,16 @@ class Merged:
             as_weights(x_weights, len(x), "x_weights"),
             as_weights(y_weights, len(y), "y_weights"),
         )
-        masses = p * q.sum(), q * p.sum()
         points, pooled_labels = distinct_rows(np.concatenate([x, y]))
         labels = pooled_labels[: len(x)], pooled_labels[len(x) :]
-        in_x, in_y = (np.bincount(*side, len(points)) for side in zip(labels, masses, strict=True))
-        surplus = np.subtract(in_x, in_y, dtype=np.float64)
-        surplus[np.abs(surplus) <= _ROUNDING * in_x] = 0
-        more, less = surplus.clip(min=0).sum(), -surplus.clip(max=0).sum()
-        if more != less:  # by rounding alone, but transport needs them equal
-            surplus[(surplus > 0) == (more > less)] *= min(more, less) / max(more, less)
-        return cls(points, surplus, float(p.sum() * q.sum()), labels, masses)
+        in_x, in_y = _sums(labels[0], p, len(points)), _sums(labels[1], q, len(points))
+        total_x, total_y = in_x.sum(), in_y.sum()
+        in_x, in_y = in_x * total_y, in_y * total_x
+        surplus = (in_x - in_y).astype(np.float64, copy=False)
+        if x_weights is not None or y_weights is not None:
+            _absorb_rounding(surplus, np.minimum(in_x, in_y).astype(np.float64))
+        masses = p * float(total_y), q * float(total_x)
+        return cls(points, surplus, float(total_x * total_y), labels, masses)
 
     def plan(self, sources: NDArray[Any], sinks: NDArray[Any], moved: Array) -> Any:
         """Turn moves of the surplus between distinct points into a plan between the rows."""

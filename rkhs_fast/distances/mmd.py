@@ -16,9 +16,7 @@ from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, middle_of
-from rkhs_fast.samples import Array, Data, as_samples, as_weights, require_two_rows
-
-_ROUNDING = 4 * np.finfo(np.float64).eps
+from rkhs_fast.samples import ROUNDING, Array, Data, as_samples, as_weights, require_two_rows
 
 
 def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = True) -> float:
@@ -114,7 +112,7 @@ def _from_sums(kernel: Kernel, pooled: Array, m: int, unbiased: bool) -> float:
 
 def _above_rounding(square: float, size: float) -> float:
     """A V-statistic is never negative, and a square root would magnify its rounding error."""
-    return float(square) if square > _ROUNDING * size else 0.0
+    return float(square) if square > ROUNDING * size else 0.0
 
 
 @dataclass(frozen=True, eq=False)

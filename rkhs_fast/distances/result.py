@@ -27,7 +27,7 @@ class MetricResult:
     _make_plan: Callable[[], Any] | None = field(default=None, repr=False)
 
     def witness(self, points: Data) -> Array:
-        """Evaluate a function f that attains `lower`. It is high where x has more mass than y."""
+        """Evaluate a function f that attains at least `lower`. It is high where x has more mass."""
         return self._function(as_points(points, "points", self._columns)[0])
 
     @cached_property

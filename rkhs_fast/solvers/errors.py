@@ -18,3 +18,7 @@ class UnfinishedError(RuntimeError):
 
 class TimeLimitError(UnfinishedError):
     """`time_limit` passed before the bounds met."""
+
+
+OUT_OF_TIME = "the time limit was reached"
+OUT_OF_DIGITS = "rounding errors keep the bounds further apart than rtol"

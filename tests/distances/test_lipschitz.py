@@ -135,6 +135,41 @@ def test_a_far_point_in_both_samples_costs_no_digits(weights, apart, size, rng):
     assert rk.wasserstein(x, y, x_weights=weights).value == pytest.approx(expected, rel=1e-8)
 
 
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize("far", [1e4, 1e8, 1e13, 1e17])
+def test_a_light_far_point_beside_shared_rows_keeps_its_weight(far, depth, rng):
+    shared = rng.normal(size=(20, depth))
+    x, weights = np.vstack([shared, far * np.eye(depth)[:1]]), np.r_[np.ones(20), 1 / far]
+    expected = np.linalg.norm(x[-1] - shared, axis=1).mean() / far / weights.sum()
+    assert rk.wasserstein(x, shared, x_weights=weights).value == pytest.approx(expected, 1e-8)
+
+
+@pytest.mark.parametrize("size", [30, 300])
+@pytest.mark.parametrize("far", [1e6, 1e7, 1e8, 1e10])
+def test_a_light_far_point_leaves_the_bounds_their_digits(far, size, rng):
+    for _ in range(3):
+        (x, y), weights = rng.normal(size=(2, size, 2)), np.r_[1 / far, np.ones(size - 1)]
+        expected = rk.wasserstein(x[1:], y).value + 1 / (size - 1)
+        x[0] = far, 0
+        found = rk.wasserstein(x, y, x_weights=weights), rk.wasserstein(y, x, y_weights=weights)
+        assert [result.value for result in found] == pytest.approx([expected] * 2, 1e-6)
+
+
+def test_many_repeats_with_fractional_weights_cancel():
+    counts, z = [30_000, 50_000, 20_000], [0, 1e6, 2e6]
+    weights = np.repeat([0.1, 0.2, 0.3], counts)
+    assert (
+        rk.wasserstein(np.repeat(z, counts), z, x_weights=weights, y_weights=[3, 10, 6]).upper == 0
+    )
+
+
+def test_extreme_ranges_of_scale_are_right_or_refused(rng):
+    a, b = rng.normal(size=(2, 20, 2))
+    assert rk.wasserstein(a * 1e-200, b * 1e-200).witness([[3, 4]]) == pytest.approx([5])
+    with pytest.raises(ValueError, match="underflow"):
+        rk.wasserstein(np.r_[a, [[1e160, 0]]], np.r_[b, [[1e160, 1]]])
+
+
 def test_an_offset_costs_no_digits(rng):
     x, y = rng.integers(0, 1000, (2, 300, 5)) / 64
     assert rk.wasserstein(x + 1.7e9, y + 1.7e9).value == pytest.approx(
@@ -170,6 +205,25 @@ def test_equal_distributions_are_at_distance_zero(function, depth):
     result = function(x, np.vstack([x, -(-x + 0.0)])[::-1])
     assert (result.value, result.lower, result.upper) == (0, 0, 0)
     assert not result.witness(x).any()
+
+
+@pytest.mark.parametrize("kind", ["alike", "shifted", "tied", "heavy", "clusters"])
+def test_dudley_on_the_line_matches_the_general_solver(kind, rng):
+    x, y = rng.normal(size=(700, 1)), rng.normal(kind != "alike", size=(500, 1))
+    change = {
+        "tied": lambda z: z.round(1),
+        "heavy": np.tan,
+        "clusters": lambda z: z + 1e9 * (z > 1),
+    }
+    x, y = (change.get(kind, np.asarray)(z) for z in (x, y))
+    p = rng.lognormal(0, 2, 700) if kind == "shifted" else None
+    result = rk.dudley(x, y, x_weights=p)
+    in_the_plane = rk.dudley(x * [1, 0], y * [1, 0], x_weights=p)
+    assert result.value == pytest.approx(in_the_plane.value, rel=2e-8)
+    check_proofs(result, rk.dudley, x, y, p=p)
+    with pytest.raises(rk.TimeLimitError) as caught:
+        rk.dudley(x, y, x_weights=p, time_limit=0)
+    assert caught.value.lower <= result.value <= caught.value.upper
 
 
 def test_the_line_matches_scipy(rng):

@@ -8,14 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.samples import Array
+from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.samples import ROUNDING, Array
 from rkhs_fast.solvers.transport.matching import match_in_order
 from rkhs_fast.solvers.transport.network import Flow
 from rkhs_fast.solvers.transport.objectives import Objective, Totals
 from rkhs_fast.solvers.transport.problem import Norm, Problem
 
-_ROUNDING = 4 * np.finfo(np.float64).eps
-DISTANCE_ERROR = 1e-12
+_DISTANCE_ERROR = 1e-12
 """The engine's relative error in a distance, by which the bounds are widened."""
 
 
@@ -32,7 +32,12 @@ class Witness(NamedTuple):
     cap: float
 
     def at(self, points: Array) -> Array:
-        return self.shaped(self.norm.envelope(points, self.anchors, self.values)) * self.norm.unit
+        # Points far outside the samples need a larger unit, or their squares would overflow.
+        farthest = max(float(points.max()), -float(points.min()))
+        unit = max(self.norm.unit, power_of_two_near(farthest * 2.0**-400) if farthest else 0.0)
+        norm, ratio = self.norm._replace(unit=unit), self.norm.unit / unit
+        wider = self._replace(cap=self.cap * ratio if self.cap < math.inf else self.cap)
+        return wider.shaped(norm.envelope(points, self.anchors, self.values * ratio)) * unit
 
     def shaped(self, potentials: Array) -> Array:
         return np.asarray(self.slope * np.clip(potentials, -self.cap, self.cap))
@@ -45,12 +50,17 @@ class Certificate:
         self._problem, self._objective = problem, objective
         self.lower, self.upper = 0.0, math.inf
         self.witness = Witness(problem.norm, problem.sinks.points[:1], np.zeros(1), 0.0, 0.0)
-        self._least_work = math.inf
+        self.least_work = math.inf
+        self.plan: Flow
+
+    @property
+    def bounds(self) -> tuple[float, float]:
+        return self.lower * (1 - _DISTANCE_ERROR), self.upper * (1 + _DISTANCE_ERROR)
 
     @property
     def gap(self) -> float:
         """The distance between the widened bounds, as a share of the upper one."""
-        return 1 - self.lower / self.upper + 2 * DISTANCE_ERROR if self.upper else 0.0
+        return 1 - self.lower / self.upper + 2 * _DISTANCE_ERROR if self.upper else 0.0
 
     def offer_potentials(self, v: Array, envelope: Array, toll: float) -> None:
         """`envelope` is, at each source, at most the least v + length over all sinks."""
@@ -60,7 +70,7 @@ class Certificate:
         # At a sink the witness is at most that sink's own value, which errs on the safe side.
         terms = sources.masses * witness.shaped(envelope), sinks.masses * witness.shaped(v)
         size = np.abs(terms[0]).sum() + np.abs(terms[1]).sum()
-        if (lower := terms[0].sum() - terms[1].sum() - _ROUNDING * size) > self.lower:
+        if (lower := terms[0].sum() - terms[1].sum() - ROUNDING * size) > self.lower:
             self.lower, self.witness = float(lower), witness
 
     def offer_flows(self, flows: Sequence[Flow]) -> None:
@@ -77,7 +87,7 @@ class Certificate:
         left = []
         for ends, wanted in sides:
             shortfall = wanted - np.bincount(ends, masses, len(wanted))
-            left.append(np.where(shortfall > _ROUNDING * wanted, shortfall, 0.0))
+            left.append(np.where(shortfall > ROUNDING * wanted, shortfall, 0.0))
         work = float((arcs.lengths * masses).sum())
         through_hub = Totals(work, float(max(left[0].sum(), left[1].sum())))
 
@@ -88,7 +98,7 @@ class Certificate:
         sources, sinks, rest = match_in_order(left[0], left[1])
         extra = problem.arcs(sources, sinks)
         work += float((extra.lengths * rest).sum())
-        if work <= self._least_work:
-            self._least_work = work
+        if work <= self.least_work:
+            self.least_work = work
             self.plan = Flow(arcs.joined(extra), np.concatenate([masses, rest]))
         return through_hub, Totals(work, 0.0)

@@ -14,7 +14,7 @@ from rkhs_fast.samples import Array
 from rkhs_fast.solvers.transport import simplex
 
 _PIVOTS_A_CALL = 4096
-_TOLERANCE = 2.0**-46  # of the toll, which bounds the potentials and so their rounding errors
+_FINE_ATTEMPTS = 3
 _ARCS_KEPT_A_NODE = 12
 _ARCS_FOR_HIGHS_A_NODE = 2
 
@@ -50,8 +50,10 @@ class Network:
         self._head = np.where(self._upward, hub, nodes)[:-1]
         self._cost = np.zeros(self._nodes)
         self._rng = np.random.default_rng(0)
-        self.toll = 0.0
-        self.dust = _TOLERANCE * float(supply.sum())  # a mass that rounding alone can explain
+        self.toll, self._tolerance, self._anchor = 0.0, 0.0, self._nodes
+        self.dust = simplex.TOLERANCE * float(
+            supply.sum()
+        )  # a mass that rounding alone can explain
         self._links = np.empty((6, len(nodes)), np.uint32)
         self._basis = self._links[simplex.ARC, :-1]
         self._flow, self._potential = np.zeros((2, len(nodes)))
@@ -102,7 +104,7 @@ class Network:
     @property
     def potentials(self) -> tuple[Array, Array]:
         """u at the sources and v at the sinks, with u − v at most the length of each arc."""
-        return self._split(self._potential[:-1] - self._potential[-1])
+        return self._split(self._potential[:-1].copy())
 
     @property
     def flow(self) -> Flow:
@@ -126,16 +128,31 @@ class Network:
         # The simplex needs fewer pivots when each block that it searches is a fair sample.
         self._rng.shuffle(new)
         self._append(arcs.sources[new], sinks[new], arcs.lengths[new])
-        return bool((self._reduced_costs(known) < -_TOLERANCE * self.toll).any())
+        return bool((self._reduced_costs(known) < -self._tolerance).any())
 
-    def optimise(self, toll: float) -> None:
-        """Pivot from the present basis to the cheapest flow at this toll."""
+    def optimise(self, toll: float, resolution: float | None = None) -> None:
+        """Pivot from the present basis to the cheapest flow at this toll.
+
+        Potentials are measured from the hub, and so are rounded in proportion to the toll. Given
+        a finer `resolution`, they are measured from the heaviest node and rounded like that.
+        """
         self._cost[: self._nodes], self.toll = toll / 2, toll
+        is_fine = resolution is not None and resolution < toll
+        self._anchor = int(np.abs(self._balance).argmax()) if is_fine else self._nodes
+        self._tolerance = simplex.TOLERANCE * min(resolution or toll, toll)
+        # Pivots that shift potentials by the toll blur them, so fine ones need a second look.
+        for _ in range(_FINE_ATTEMPTS if is_fine else 1):
+            if is_fine:
+                self._pivot(0)
+            while self._pivot(_PIVOTS_A_CALL) == _PIVOTS_A_CALL:
+                still_working()
+        self._pivot(0)
+
+    def _pivot(self, most: int) -> int:
+        self._potential[-1] -= self._potential[self._anchor]
         tree = self._links, self._upward, self._flow, self._potential
-        block = 2 * math.isqrt(len(self._cost))
-        settings = _TOLERANCE * toll, block, _PIVOTS_A_CALL
-        while simplex.pivot(self._tail, self._head, self._cost, *tree, *settings) == _PIVOTS_A_CALL:
-            still_working()
+        settings = self._tolerance, 2 * math.isqrt(len(self._cost)), most
+        return simplex.pivot(self._tail, self._head, self._cost, *tree, *settings)
 
     def solve_with_highs(self) -> tuple[Flow, Array | None]:
         """Give HiGHS the most promising arcs and the present basis, and return its optimum.

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import itertools
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
 from rkhs_fast.solvers.transport.network import Flow, Network
@@ -41,9 +41,9 @@ class Wasserstein:
     def settle(self, network: Network, typical: float, diameter: float, rtol: float) -> list[Flow]:
         # A toll of the diameter always keeps mass off the hub. But potentials grow with the toll,
         # and beside one far outlier they would then have no digits left for the other points.
-        toll = min(_TOLL_IN_TYPICAL_LENGTHS * typical, diameter) or diameter
+        toll = first = min(_TOLL_IN_TYPICAL_LENGTHS * typical, diameter) or diameter
         while True:
-            network.optimise(toll)
+            network.optimise(toll, resolution=first)
             work, unmoved = network.totals
             if toll == diameter or unmoved * diameter <= rtol * work or unmoved <= network.dust:
                 return [network.flow]
@@ -68,15 +68,27 @@ class Dudley:
         self._two, self._toll = two, 0.0
 
     def settle(self, network: Network, typical: float, diameter: float, rtol: float) -> list[Flow]:
+        flows: dict[bool, Flow] = {}
+
+        def optimise(toll: float) -> Totals:
+            network.optimise(toll)
+            flows[self._excess(totals := Totals(*network.totals)) > 0] = network.flow
+            return totals
+
+        self.search(optimise, typical, diameter, rtol)
+        return list(flows.values())
+
+    def search(
+        self, optimise: Callable[[float], Totals], typical: float, diameter: float, rtol: float
+    ) -> None:
+        """Call `optimise(toll)` until the last toll is the best, to within `rtol` in the value."""
         toll, step = self._toll or min(typical, diameter) or diameter, 1.0
         # The latest flows at a toll that was too high (True) and too low (False).
         bracket: dict[bool, Totals] = {}
-        flows: dict[bool, Flow] = {}
         for _ in range(_MOST_TOLLS_TRIED):
-            network.optimise(toll)
-            self._toll, totals = toll, Totals(*network.totals)
+            self._toll, totals = toll, optimise(toll)
             excess = self._excess(totals)
-            bracket[excess > 0], flows[excess > 0] = totals, network.flow
+            bracket[excess > 0] = totals
             reached = self.witness_shape(toll)[0] * (totals.work + toll * totals.unmoved)
             if reached >= (1 - rtol) * self.upper_bound(list(bracket.values())):
                 break
@@ -92,7 +104,6 @@ class Dudley:
             toll = min(toll, diameter)
             if toll == self._toll or not toll > 0:
                 break
-        return list(flows.values())
 
     def witness_shape(self, toll: float) -> tuple[float, float]:
         return self._two / (self._two + toll), toll / 2

@@ -18,6 +18,8 @@ from rkhs_fast.samples import Array
 Indices = NDArray[np.uint32]
 PARENT, ARC, AFTER, BEFORE, LAST, SIZE = range(6)
 """The rows of a tree's `links`."""
+TOLERANCE = 2.0**-46
+"""A reduced cost below this share of the potentials may be their rounding error."""
 
 
 @compiled("int64(u4[::1], u4[::1], f8[::1], u4[:, ::1], b1[::1], f8[::1], f8[::1], f8, i8, i8)")
@@ -35,7 +37,7 @@ def pivot(
 ) -> int:
     """Pivot until no reduced cost is below −tolerance, or `most` times. Returns how many times.
 
-    `upward` says that a node's arc points to its parent.
+    `upward` says that a node's arc points to its parent. The potentials start from the root's.
     """
     parent, arc, after, before = links[PARENT], links[ARC], links[AFTER], links[BEFORE]
     last, size = links[LAST], links[SIZE]
@@ -49,6 +51,9 @@ def pivot(
             for a in range(np.uint64(start), np.uint64(stop)):
                 reduced = cost[a] - potential[tail[a]] + potential[head[a]]
                 if reduced < least:
+                    magnitude = abs(potential[tail[a]]) + abs(potential[head[a]])
+                    if reduced > -TOLERANCE * magnitude:
+                        continue
                     entering, least = int(np.int64(a)), reduced
             seen, start = seen + stop - start, stop % len(tail)
         return entering, least, start
@@ -128,7 +133,7 @@ def pivot(
             potential[first] += amount
 
     # Computing the potentials afresh sheds the rounding errors of earlier calls.
-    potential[root], node = 0.0, after[root]
+    node = after[root]
     while node != root:
         step = cost[arc[node]]
         potential[node] = potential[parent[node]] + (step if upward[node] else -step)

@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 import numpy as np
 
 from rkhs_fast.engine.progress import Progress
 from rkhs_fast.samples import Array
+from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.certificate import Certificate
 from rkhs_fast.solvers.transport.network import Arcs, Flow, Network
 from rkhs_fast.solvers.transport.objectives import Objective
@@ -25,13 +27,6 @@ _FIRST_RTOL = 1e-4  # how well the toll is chosen before any gap is known
 _FIRST_BLUR, _BLUR = 1e-3, 1e-2
 
 
-class Stopped(Exception):
-    """The bounds did not meet. `certificate` holds them."""
-
-    def __init__(self, reason: str, certificate: Certificate, *, timed_out: bool = False) -> None:
-        self.reason, self.certificate, self.timed_out = reason, certificate, timed_out
-
-
 def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) -> Certificate:
     """Return bounds within `rtol` of each other, by `deadline` on the monotonic clock."""
     from rkhs_fast.solvers.highs import HighsError
@@ -42,23 +37,29 @@ def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) 
 
     def check() -> None:
         if time.monotonic() > deadline:
-            raise Stopped("the time limit was reached", certificate, timed_out=True)
+            raise TimeLimitError(OUT_OF_TIME, *certificate.bounds)
 
-    with Progress(1.0, "Transport: warming up", check) as progress:
-
-        def show_gap() -> None:
-            progress.label = f"Transport: gap {certificate.gap:.1e}"
-            progress.update(math.log(max(certificate.gap, rtol)) / math.log(rtol / 2))
-
-        level.converge(rtol, show_gap)
+    with gap_progress(rtol, check) as show_gap:
+        level.converge(rtol, lambda: show_gap(certificate.gap))
         try:
             level.finish_with_highs()
         except HighsError as error:
-            raise Stopped(str(error), certificate) from None
+            raise UnfinishedError(str(error), *certificate.bounds) from None
     if certificate.gap > rtol:
-        reason = f"rounding errors keep the bounds further apart than rtol={rtol:g}"
-        raise Stopped(reason, certificate)
+        raise UnfinishedError(OUT_OF_DIGITS, *certificate.bounds)
     return certificate
+
+
+@contextmanager
+def gap_progress(rtol: float, check: Callable[[], None]) -> Iterator[Callable[[float], None]]:
+    """Gives a function that shows the relative gap, on a bar that counts its digits."""
+    with Progress(1.0, "Transport: warming up", check) as progress:
+
+        def show(gap: float) -> None:
+            progress.label = f"Transport: gap {gap:.1e}"
+            progress.update(math.log(max(gap, rtol)) / math.log(rtol / 2))
+
+        yield show
 
 
 class _Level:
