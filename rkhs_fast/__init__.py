@@ -22,6 +22,11 @@ if TYPE_CHECKING:
     from rkhs_fast.distances.variation import total_variation as total_variation
     from rkhs_fast.inference.result import TestResult as TestResult
     from rkhs_fast.inference.two_sample import mmd_test as mmd_test
+    from rkhs_fast.models.ridge import KernelRidge as KernelRidge
+    from rkhs_fast.models.ridge import KernelRidgeCV as KernelRidgeCV
+    from rkhs_fast.models.storage import load as load
+    from rkhs_fast.models.svm import SVC as SVC
+    from rkhs_fast.models.svm import SVR as SVR
     from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
     from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
     from rkhs_fast.theory import bounds as bounds
@@ -39,6 +44,9 @@ _EXPORTS = {
     "distances.variation": ("total_variation",),
     "inference.result": ("TestResult",),
     "inference.two_sample": ("mmd_test",),
+    "models.ridge": ("KernelRidge", "KernelRidgeCV"),
+    "models.storage": ("load",),
+    "models.svm": ("SVC", "SVR"),
     "solvers.errors": ("TimeLimitError", "UnfinishedError"),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

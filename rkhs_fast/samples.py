@@ -45,7 +45,7 @@ def as_points(data: Data, argument: str, like: Columns | None = None) -> tuple[A
 
     An array that already has that form is not copied.
     """
-    names = _column_names(data)
+    names = column_names(data)
     if names is None:
         points = _real_matrix(data, argument)
     else:
@@ -69,8 +69,18 @@ def as_weights(weights: Data, count: int, argument: str) -> Array:
 
     The rescaling rounds nothing, so that whole-number weights can cancel exactly.
     """
+    values = checked_weights(weights, count, argument)
+    if values.min() == values.max():
+        return np.ones(count)
+    return np.asarray(np.ldexp(values, -np.frexp(values.max())[1]))
+
+
+def checked_weights(weights: Data, count: int, argument: str) -> Array:
+    """Return one non-negative weight a row, as given. None means 1, and one number serves all."""
     if weights is None:
         return np.ones(count)
+    if isinstance(weights, Real):
+        weights = np.full(count, weights)
     matrix, _ = as_points(weights, argument)
     if matrix.shape != (count, 1):
         raise ValueError(
@@ -83,9 +93,7 @@ def as_weights(weights: Data, count: int, argument: str) -> Array:
         raise ValueError(f"{argument} has a negative weight, {values[row]}, at row {row}")
     if values.max() == 0:
         raise ValueError(f"{argument} are all zero")
-    if values.min() == values.max():
-        return np.ones(count)
-    return np.asarray(np.ldexp(values, -np.frexp(values.max())[1]))
+    return values
 
 
 def require_two_rows(purpose: str, **samples: Array) -> None:
@@ -95,7 +103,7 @@ def require_two_rows(purpose: str, **samples: Array) -> None:
             raise ValueError(f"{argument} has 1 row, but {purpose} needs 2 or more in each sample")
 
 
-def _column_names(data: Data) -> tuple[Hashable, ...] | None:
+def column_names(data: Data) -> tuple[Hashable, ...] | None:
     # An Arrow table's `columns` are its arrays, so its names are asked for first.
     for attribute in ("column_names", "columns"):
         if hasattr(type(data), attribute):

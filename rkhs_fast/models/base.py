@@ -1,0 +1,124 @@
+"""What all kernel estimators share: checking input, merging equal rows, predicting and saving."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator
+from typing import Any, ClassVar, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import issparse
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from rkhs_fast.distances.merging import distinct_rows
+from rkhs_fast.kernels import Kernel
+from rkhs_fast.models import storage
+from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names
+from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
+from rkhs_fast.solvers.resources import require_memory
+
+_VALUES_AT_A_TIME = 1 << 22
+
+
+class Groups(NamedTuple):
+    """The rows that have weight, grouped where they are equal.
+
+    Fitting the groups makes whole-number weights the same as repeated rows, and a model
+    independent of the order of its rows. `rows` indexes the input and `labels` gives each of
+    those its group; `first` is one input row from each group.
+    """
+
+    rows: NDArray[np.intp]
+    labels: NDArray[np.intp]
+    first: NDArray[np.intp]
+    weights: Array
+
+    @classmethod
+    def of(cls, keys: Array | None, weights: Array) -> Groups:
+        """Without `keys`, each row is its own group."""
+        rows = np.flatnonzero(weights)
+        if keys is None:
+            return cls(rows, np.arange(len(rows)), rows, weights[rows])
+        distinct, labels = distinct_rows(keys if len(rows) == len(keys) else keys[rows])
+        first = np.empty(len(distinct), np.intp)
+        first[labels] = rows
+        return cls(rows, labels, first, np.bincount(labels, weights[rows]))
+
+
+class KernelModel(BaseEstimator):  # type: ignore[misc]
+    """A fitted model is an expansion Σ cⱼ k(·, centreⱼ), with `kernel_` None if precomputed."""
+
+    kernel: Any
+    kernel_: Kernel | None
+    _stored: ClassVar[tuple[str, ...]]
+    """The fitted attributes in a model file. Their names are part of its format."""
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the fitted model to a file that `rk.load` reads. It is replaced whole or not at all."""
+        check_is_fitted(self)
+        storage.save(self, path)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, self._stored[-1])
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse, tags.input_tags.pairwise = True, self._is_precomputed
+        return tags
+
+    @property
+    def _is_precomputed(self) -> bool:
+        return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    def _training_data(
+        self, x: Data, y: Data, sample_weight: Data, **checks: Any
+    ) -> tuple[Array, NDArray[Any], Array]:
+        for name in self._stored:
+            vars(self).pop(name, None)  # a fit that fails must not leave half of two models
+        _refuse_masked(x, y)
+        x, y = validate_data(self, x, y, accept_sparse="csr", ensure_all_finite=False, **checks)
+        points = _as_dense(x)
+        if self._is_precomputed and points.shape[0] != points.shape[1]:
+            raise ValueError(f"a precomputed kernel must be square, but X has shape {points.shape}")
+        return points, y, checked_weights(sample_weight, len(points), "sample_weight")
+
+    def _batches(self, x: Data, values_a_row: int) -> Iterator[Array]:
+        """The rows to predict, a bounded number at a time."""
+        check_is_fitted(self)
+        _refuse_masked(x)
+        names, wanted = column_names(x), list(getattr(self, "feature_names_in_", ()))
+        if names and list(names) != wanted and sorted(map(str, names)) == sorted(wanted):
+            x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]
+        x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        if not issparse(x):
+            x = _as_dense(x)  # checked whole, so that an error names the right row
+        step = max(_VALUES_AT_A_TIME // (x.shape[1] + values_a_row), 1024)
+        for start in range(0, x.shape[0], step):
+            yield _as_dense(x[start : start + step])
+
+    def _against(
+        self,
+        rows: Array,
+        centres: Array,
+        indices: NDArray[Any],
+        origin: Any,
+        among: Selection = ALL,
+    ) -> Block:
+        """The kernel between new rows and some centres, which were rows `indices` of the input."""
+        if self.kernel_ is None:
+            return Gathered(rows, np.arange(len(rows)), indices[among])
+        return OnPoints(self.kernel_, centres, origin).against(rows, among)
+
+
+def _refuse_masked(*arrays: Data) -> None:
+    for name, data in zip("Xy", arrays, strict=False):
+        if isinstance(data, np.ma.MaskedArray) and data.mask.any():
+            as_points(data, name)
+
+
+def _as_dense(x: Any) -> Array:
+    if issparse(x):
+        require_memory(24 * x.shape[0] * x.shape[1], "holding X dense", "use fewer columns")
+    return as_points(x, "X")[0]

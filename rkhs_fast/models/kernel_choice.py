@@ -1,0 +1,50 @@
+"""scikit-learn's `kernel`, `gamma`, `degree` and `coef0`, as one of our kernels."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
+from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.samples import Array
+
+_NAMES = "'rbf', 'linear', 'poly', 'laplacian', 'precomputed'"
+
+
+def choose_kernel(model: Any, points: Array, weights: Array) -> Kernel:
+    """Return the model's kernel with every parameter a number."""
+    name = model.kernel
+    if isinstance(name, Kernel):
+        return Pooled(points).resolve(name)
+    if not isinstance(name, str) or name not in (
+        "rbf",
+        "linear",
+        "poly",
+        "polynomial",
+        "laplacian",
+    ):
+        raise ValueError(f"kernel must be {_NAMES} or from rkhs_fast.kernels, not {name!r}")
+    if name == "linear":
+        return Linear()
+    gamma = _gamma(model.gamma, points, weights)
+    if name == "rbf":
+        return Gaussian(math.sqrt(0.5 / gamma))
+    if name == "laplacian":
+        return Laplacian(1 / gamma)
+    return Polynomial(model.degree, checked_number(model.coef0, "coef0", zero_allowed=True), gamma)
+
+
+def _gamma(gamma: Any, points: Array, weights: Array) -> float:
+    if gamma is None or gamma == "auto":
+        return float(1 / points.shape[1])
+    if gamma != "scale":
+        return checked_number(gamma, "gamma")
+    # Each column's own variance, where scikit-learn takes that of all entries: no offset moves it.
+    shares, offsets = weights / weights.sum(), points - points[0]
+    offsets -= np.einsum("i,ij->j", shares, offsets)
+    total_variance = float(np.einsum("i,ij,ij->", shares, offsets, offsets))
+    return checked_number(1 / total_variance, "gamma='scale'") if offsets.any() else 1.0

@@ -1,0 +1,185 @@
+"""Kernel ridge regression."""
+
+from __future__ import annotations
+
+from functools import partial
+from numbers import Integral
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import MultiOutputMixin, RegressorMixin
+from sklearn.utils.validation import check_is_fitted
+
+from rkhs_fast.config import get_config
+from rkhs_fast.engine.progress import Progress
+from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.models.base import Groups, KernelModel
+from rkhs_fast.models.kernel_choice import choose_kernel
+from rkhs_fast.samples import Array, Data
+from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
+from rkhs_fast.solvers.resources import blas_threads
+from rkhs_fast.solvers.ridge.exact import solve_exactly
+from rkhs_fast.solvers.ridge.nystrom import solve_at_rank
+from rkhs_fast.solvers.ridge.paths import leave_one_out_errors, solve_within_norm
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+
+
+class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignore[misc]
+    """Predicts from `centres_`, which were the rows `support_`, and `coefficients_`."""
+
+    _stored: tuple[str, ...] = (  # type: ignore[misc]
+        "kernel_", "alpha_", "solver_", "residual_", "support_", "centres_", "dual_coef_",
+        "coefficients_",
+    )  # fmt: skip
+
+    def predict(self, X: Data) -> Array:
+        check_is_fitted(self)
+        vectors = self.coefficients_.reshape(len(self.support_), -1).T
+        parts = [
+            self._against(rows, self.centres_, self.support_, 0.0).multiply(vectors)[0].T
+            for rows in self._batches(X, len(vectors))
+        ]
+        return np.concatenate(parts).reshape(-1, *self.coefficients_.shape[1:])
+
+    def _checked(self, x: Data, y: Data, sample_weight: Data) -> tuple[Array, Array, Array, Groups]:
+        x, y, weights = self._training_data(x, y, sample_weight, multi_output=True, y_numeric=True)
+        y = np.asarray(y.toarray() if hasattr(y, "toarray") else y, np.float64)
+        groups = Groups.of(None if self._is_precomputed else x, weights)
+        self.kernel_ = None
+        if not self._is_precomputed:
+            self.kernel_ = choose_kernel(self, x[groups.first], groups.weights)
+        return x, y, weights, groups
+
+    def _matrix(self, x: Array, rows: Any) -> KernelMatrix:
+        if self.kernel_ is None:
+            return Precomputed(x, rows)
+        return OnPoints(self.kernel_, x[rows], precision="double")
+
+    def _fit(
+        self, x: Array, y: Array, weights: Array, groups: Groups, alphas: Array, solve: Any
+    ) -> None:
+        """Equal rows become one, with their mean target. `solve(ridge)` gives (fit, alpha)."""
+        targets, shares = y.reshape(len(y), -1)[groups.rows], weights[groups.rows, None]
+        sums = [np.bincount(groups.labels, column) for column in (shares * targets).T]
+        means = np.column_stack(sums) / groups.weights[:, None]
+        matrix, found = self._matrix(x, groups.first), np.zeros_like(means)
+        alphas = np.broadcast_to(alphas, means.shape[1]).copy()
+        # Outputs that share an alpha are solved together. NaN means that it is yet to be found.
+        batches = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas[alphas >= 0])]
+        batches += list(np.argwhere(np.isnan(alphas)))
+        fits: list[Fit] = []
+        with blas_threads(get_config().threads), Progress(len(batches), "Ridge") as progress:
+            for outputs in batches:
+                ridge = Ridge(matrix, means[:, outputs], groups.weights, alphas[outputs[0]])
+                fit, alphas[outputs] = solve(ridge)
+                found[np.ix_(fit.centres, outputs)] = fit.coefficients
+                fits.append(fit)
+                progress.update(len(fits))
+        used = np.unique(np.concatenate([fit.centres for fit in fits]))
+        self.alpha_ = alphas if len(set(alphas)) > 1 else float(alphas[0])
+        self.solver_, self.residual_ = fits[-1].solver, max(fit.residual for fit in fits)
+        self.support_ = groups.first[used]
+        self.centres_ = np.empty((0, 0)) if self.kernel_ is None else x[self.support_]
+
+        # scikit-learn's coefficients are each row's weighted residual over alpha.
+        dual = np.zeros((len(y), len(alphas)))
+        dual[groups.rows] = shares * (found / groups.weights[:, None])[groups.labels]
+        if self.solver_ != "nystrom":
+            scatter = shares * (targets - means[groups.labels])
+            dual[groups.rows] += scatter / np.where(alphas > 0, alphas, np.inf)
+        self.dual_coef_ = dual.reshape(y.shape)
+        self.coefficients_: Array = found[used].reshape(-1, *y.shape[1:])
+
+
+class KernelRidge(_RidgeModel):
+    """Minimise Σ wᵢ (yᵢ − f(xᵢ))² + alpha·‖f‖², for one output or several.
+
+    The parameters are scikit-learn's, and `kernel` may also be one of ours. `solver="cholesky"`
+    takes O(n³) time and 4n² bytes; "cg" solves the same system without storing it; "auto" picks
+    between them. `rank` restricts f to that many centres, in time linear in n. `max_norm`
+    replaces the penalty by the constraint ‖f‖ ≤ max_norm.
+
+    >>> KernelRidge(alpha=0, kernel="rbf").fit([[0], [0], [1]], [0, 2, 5]).predict([[0], [1]]).round(9)
+    array([1., 5.])
+    """
+
+    def __init__(
+        self,
+        alpha: Any = 1,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: None = None,
+        solver: str = "auto",
+        rank: int | None = None,
+        max_norm: float | None = None,
+    ) -> None:
+        self.alpha, self.kernel, self.gamma, self.degree = alpha, kernel, gamma, degree
+        self.coef0, self.kernel_params = coef0, kernel_params
+        self.solver, self.rank, self.max_norm = solver, rank, max_norm
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        if self.solver not in ("auto", "cholesky", "cg"):
+            raise ValueError(f"solver must be 'auto', 'cholesky' or 'cg', not {self.solver!r}")
+        if self.rank is not None and not (isinstance(self.rank, Integral) and self.rank >= 1):
+            raise ValueError(f"rank must be a positive integer or None, not {self.rank!r}")
+        given = np.ravel(self.alpha).tolist()
+        alphas = np.array([checked_number(alpha, "alpha", zero_allowed=True) for alpha in given])
+        x, y, weights, groups = self._checked(X, y, sample_weight)
+        if len(alphas) not in (1, y.size // len(y)):
+            raise ValueError(f"alpha has {len(alphas)} values, but y has shape {y.shape}")
+        solve = partial(solve_exactly, solver=self.solver)
+        if self.rank is not None:
+            solve = partial(solve_at_rank, rank=int(self.rank))
+        if self.max_norm is None:
+            self._fit(x, y, weights, groups, alphas, lambda ridge: (solve(ridge), ridge.alpha))
+        else:
+            limit = checked_number(self.max_norm, "max_norm")
+            within = partial(solve_within_norm, limit=limit, solve=solve)
+            self._fit(x, y, weights, groups, np.array([np.nan]), within)
+        return self
+
+
+class KernelRidgeCV(_RidgeModel):
+    """`KernelRidge` at the alpha with the least exact leave-one-out error.
+
+    One eigendecomposition, in O(n³) time and 32n² bytes, serves all `alphas`. `loo_errors_` holds
+    the weighted mean squared error for each, and `cv_results_` each row's own.
+
+    >>> x = np.linspace(0, 6, 50)[:, None]
+    >>> KernelRidgeCV(alphas=[1e-3, 1, 1e3], kernel="rbf").fit(x, np.sin(x[:, 0])).alpha_
+    0.001
+    """
+
+    _stored = ("loo_errors_", "cv_results_", "best_score_", *_RidgeModel._stored)
+
+    def __init__(
+        self,
+        alphas: Any = (0.1, 1.0, 10.0),
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+    ) -> None:
+        self.alphas, self.kernel, self.gamma = alphas, kernel, gamma
+        self.degree, self.coef0 = degree, coef0
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        alphas = np.array([checked_number(a, "each alpha") for a in np.ravel(self.alphas).tolist()])
+        if not len(alphas):
+            raise ValueError("alphas is empty")
+        x, y, weights, groups = self._checked(X, y, sample_weight)
+        rows, targets = groups.rows, y.reshape(len(y), -1)
+        errors = np.zeros((*targets.shape, len(alphas)))
+        with blas_threads(get_config().threads):
+            ridge = Ridge(self._matrix(x, rows), targets[rows], weights[rows], 0.0)
+            errors[rows] = leave_one_out_errors(ridge, alphas) ** 2
+        self.loo_errors_ = np.average(errors.mean(axis=1), axis=0, weights=weights)
+        self.cv_results_ = errors.reshape(*y.shape, len(alphas))
+        self.best_score_ = -float(self.loo_errors_.min())
+        best = alphas[[self.loo_errors_.argmin()]]
+        self._fit(x, y, weights, groups, best, lambda r: (solve_exactly(r, "auto"), r.alpha))
+        return self

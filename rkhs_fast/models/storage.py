@@ -1,0 +1,124 @@
+"""The model file: a NumPy archive with a JSON header and no pickle. docs/models.md specifies it."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+import rkhs_fast
+from rkhs_fast import kernels
+
+FORMAT, VERSION = "rkhs_fast model", 1
+_MODELS = ("SVC", "SVR", "KernelRidge", "KernelRidgeCV")
+_OPTIONAL = ("n_features_in_", "feature_names_in_", "table_")
+
+
+def save(model: Any, path: str | os.PathLike[str]) -> None:
+    arrays: dict[str, Any] = {}
+    if (name := type(model).__name__) not in _MODELS or type(model) is not getattr(rkhs_fast, name):
+        raise TypeError(f"only {', '.join(_MODELS)} can be saved, not the subclass {name}")
+    parameters = model.get_params(deep=False)
+    if "random_state" in parameters and not isinstance(parameters["random_state"], int):
+        parameters["random_state"] = None  # it is never used
+    fitted = [*model._stored, *(name for name in _OPTIONAL if hasattr(model, name))]
+    header = {
+        "format": FORMAT,
+        "version": VERSION,
+        "written_by": rkhs_fast.__version__,
+        "model": name,
+        "parameters": {key: _encode(value, arrays) for key, value in parameters.items()},
+        "fitted": {key: _encode(getattr(model, key), arrays) for key in fitted},
+    }
+    text = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            np.savez(file, header=text, **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` wrote, in this release or an earlier one. No code in it is run."""
+    damaged = f"{path} is not an rkhs_fast model, or is damaged"
+    with Path(path).open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file))
+            header = json.loads(arrays["header"].tobytes())
+            version = {FORMAT: int(header["version"])}[header["format"]]
+            if version <= VERSION and header["model"] in _MODELS:
+                return _build(header, arrays)
+        except (zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError) as error:
+            raise ValueError(f"{damaged} ({type(error).__name__}: {error})") from None
+    raise ValueError(
+        f"{path} holds a {header.get('model')} in format {version}, from rkhs_fast "
+        f"{header.get('written_by')}. This release reads formats up to {VERSION}: upgrade it"
+    )
+
+
+def _build(header: dict[str, Any], arrays: Mapping[str, Any]) -> Any:
+    parameters = {key: _decode(value, arrays) for key, value in header["parameters"].items()}
+    model = getattr(rkhs_fast, header["model"])(**parameters)
+    for key in (*model._stored, *(key for key in _OPTIONAL if key in header["fitted"])):
+        setattr(model, key, _decode(header["fitted"][key], arrays))
+    return model
+
+
+def _encode(value: Any, arrays: dict[str, Any]) -> Any:
+    """What JSON lacks becomes an object with one key, which names its kind."""
+    if isinstance(value, np.generic):
+        value = value.item()
+    if isinstance(value, float) and not np.isfinite(value):
+        return {"float": str(value)}
+    if value is None or isinstance(value, bool | int | float | str):
+        return value
+    if isinstance(value, np.ndarray):
+        if value.dtype == object:
+            return {"objects": _encode(value.tolist(), arrays)}
+        arrays[name := f"array_{len(arrays)}"] = value
+        return {"array": name}
+    if isinstance(value, list):
+        return [_encode(item, arrays) for item in value]
+    if isinstance(value, tuple):
+        return {"tuple": _encode(list(value), arrays)}
+    if isinstance(value, dict):
+        return {"dict": _encode([list(item) for item in value.items()], arrays)}
+    kind = type(value).__name__
+    if type(value) is getattr(kernels, kind, None) and kind != "Radial":
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return {"kernel": [kind, {key: _encode(item, arrays) for key, item in fields.items()}]}
+    raise TypeError(f"a model file holds data and no code, so it cannot hold a {kind}")
+
+
+def _decode(value: Any, arrays: Mapping[str, Any]) -> Any:
+    if isinstance(value, list):
+        return [_decode(item, arrays) for item in value]
+    if not isinstance(value, dict):
+        return value
+    ((kind, content),) = value.items()
+    if kind == "kernel":
+        name, fields = content
+        build = {name: getattr(kernels, name) for name in kernels.__all__}[name]
+        return build(**{key: _decode(item, arrays) for key, item in fields.items()})
+    builders: dict[str, Any] = {
+        "array": arrays.__getitem__,
+        "objects": lambda items: np.array(items, object),
+        "float": float,
+        "tuple": tuple,
+        "dict": dict,
+    }
+    return builders[kind](_decode(content, arrays))

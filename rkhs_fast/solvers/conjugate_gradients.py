@@ -1,0 +1,42 @@
+"""Preconditioned conjugate gradients, for several right-hand sides at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+import numpy as np
+
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.resources import blas_threads
+
+Operator = Callable[[Array], Array]
+
+
+def relative_residual(residual: Array, right: Array) -> float:
+    """The worst column's."""
+    sizes = np.linalg.norm(right, axis=0)
+    return float((np.linalg.norm(residual, axis=0) / np.where(sizes > 0, sizes, 1)).max())
+
+
+def conjugate_gradients(
+    apply: Operator, precondition: Operator, right: Array, tolerance: float, most: int
+) -> Array:
+    """Iterate on the columns of `right`. The caller checks the result's true residual."""
+
+    def ratio(above: Array, below: Array) -> Array:
+        return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
+
+    solution, direction = np.zeros_like(right), np.zeros_like(right)
+    residual, energy = right.copy(), np.zeros(right.shape[1])
+    with blas_threads(1):  # BLAS's idle threads would spin on the cores that the engine needs
+        for _ in range(most):
+            if relative_residual(residual, right) <= tolerance:
+                break
+            corrected = precondition(residual)
+            previous, energy = energy, (residual * corrected).sum(axis=0)
+            direction = corrected + ratio(energy, previous) * direction
+            image = apply(direction)
+            step = ratio(energy, (direction * image).sum(axis=0))
+            solution += step * direction
+            residual -= step * image
+    return solution

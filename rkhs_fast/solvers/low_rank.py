@@ -1,0 +1,66 @@
+"""Randomly pivoted Cholesky in blocks (Chen, Epperly, Tropp and Webber, arXiv:2207.06503)."""
+
+from __future__ import annotations
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack
+
+from rkhs_fast.engine.progress import still_working
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.matrices import ALL, KernelMatrix
+
+_FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
+_NOISE = 1e-12  # of a diagonal entry: what is left of it below this is rounding error
+_WEAKEST_IN_A_BLOCK = 1e-2
+
+
+class Factor(NamedTuple):
+    """K ≈ features·featuresᵀ, exactly so in the rows `pivots`, where `features` is triangular.
+
+    `error` is the weighted trace of the difference. It is 0 if only rounding error is left.
+    """
+
+    features: Array
+    pivots: NDArray[Any]
+    error: float
+
+
+def pivoted_cholesky(
+    matrix: KernelMatrix, weights: Array, most: int, enough: float = 0.0
+) -> Factor:
+    """Add pivots, drawn in proportion to weight times unexplained variance, until the error is
+    `enough` or the rank is `most`. The draws have a fixed seed."""
+    rng, size = np.random.default_rng(0), len(matrix)
+    diagonal = matrix.diagonal()
+    left, pivots = diagonal.copy(), np.empty(0, np.intp)
+    features = np.empty((size, min(most, size)), order="F")  # pages cost nothing until written
+    while True:
+        left[left <= _NOISE * diagonal] = 0
+        rank, error = len(pivots), float((weights * left).sum())
+        if rank == features.shape[1] or error <= enough:
+            return Factor(features[:, :rank], pivots, error)
+        count = min(max(rank, _FIRST_BLOCK), _LARGEST_BLOCK, features.shape[1] - rank)
+        drawn = np.unique(rng.choice(size, count, p=weights * left / error))
+        known = features[drawn, :rank]
+
+        # Pivots drawn together may explain one another: keep those that still add something.
+        lengths = np.sqrt(left[drawn])
+        core = (matrix.block(drawn).store() - known @ known.T) / lengths / lengths[:, None]
+        triangle, order, kept, _ = lapack.dpstrf(core, _WEAKEST_IN_A_BLOCK, lower=True)
+        if kept == 0:
+            left[drawn] = 0
+            continue
+        order = order[:kept] - 1
+        new, triangle = drawn[order], np.tril(triangle[:kept, :kept]) * lengths[order, None]
+        columns = matrix.block(new, ALL).store().T
+        if rank:
+            columns = blas.dgemm(-1, features[:, :rank], known[order].T, 1, columns, overwrite_c=1)
+        columns = blas.dtrsm(1, triangle, columns, side=1, lower=1, trans_a=1, overwrite_b=1)
+        columns[pivots], columns[new] = 0, triangle
+        features[:, rank : rank + kept] = columns
+        left -= np.einsum("ij,ij->i", columns, columns)
+        left[new], pivots = 0, np.append(pivots, new)
+        still_working()

@@ -1,0 +1,107 @@
+"""Solves (SKS + alpha·I) z = S·targets, where S² holds the weights and the coefficients are Sz."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.linalg import blas, cho_factor, cho_solve
+
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers import cholesky
+from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
+from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
+from rkhs_fast.solvers.resources import memory_limit, require_memory
+from rkhs_fast.solvers.ridge.nystrom import solve_on_factor
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+
+_ACCEPTED, _SOUGHT = 1e-7, 1e-9
+_FEWEST_PRODUCTS_WORTH_TRYING = 30
+_MOST_PRODUCTS = 2000
+_PRECONDITIONER_BYTES = 1e9
+_ERROR_IN_ALPHAS = 100  # an unexplained trace this small leaves few iterations
+
+
+def solve_exactly(ridge: Ridge, solver: str) -> Fit:
+    """ "auto" iterates for as long as that could beat a factorisation, and then factors."""
+    system, size = _System(ridge), len(ridge.matrix)
+    fits = cholesky.bytes_needed(size) <= memory_limit()
+    product_flops = size**2 / 2 * (ridge.matrix.entry_flops + 6 * ridge.targets.shape[1]) + 3e7
+    budget = int(size**3 / 3 / product_flops) if solver == "auto" and fits else _MOST_PRODUCTS
+    found = None
+    if solver != "cholesky" and budget >= _FEWEST_PRODUCTS_WORTH_TRYING and ridge.alpha > 0:
+        # The preconditioner may cost as much as some ten products.
+        rank = min(math.sqrt(10 * product_flops / size), _PRECONDITIONER_BYTES / 8 / size)
+        enough = _ERROR_IN_ALPHAS * ridge.alpha
+        factor = pivoted_cholesky(ridge.matrix, ridge.weights, max(int(rank), 1), enough)
+        found = system.iterate(factor, budget)
+        del factor
+    if found is None and (solver == "cholesky" or (solver == "auto" and fits)):
+        require_memory(cholesky.bytes_needed(size), "solver='cholesky'", "use solver='cg'")
+        found = system.factorise()
+    return found or _in_the_numerical_range(ridge)
+
+
+def _in_the_numerical_range(ridge: Ridge) -> Fit:
+    """When alpha is lost in K's rounding, the coefficients along K's null space are huge and
+    predict nothing. A factor that spans the rest gives the same function without them."""
+    size = len(ridge.matrix)
+    factor = pivoted_cholesky(ridge.matrix, ridge.weights, int(memory_limit() / 32 / size))
+    if factor.error > 0:
+        raise np.linalg.LinAlgError(
+            f"the ridge system is too ill-conditioned at alpha={ridge.alpha:g}: "
+            "raise alpha, or set rank"
+        )
+    return solve_on_factor(ridge, factor)
+
+
+class _System:
+    def __init__(self, ridge: Ridge) -> None:
+        self._ridge, self._roots = ridge, np.sqrt(ridge.weights)[:, None]
+        self._right, self._lazy = self._roots * ridge.targets, ridge.matrix.block()
+
+    def iterate(self, factor: Factor, most: int) -> Fit | None:
+        alpha, features = self._ridge.alpha, factor.features
+        features *= self._roots
+        shift = alpha + factor.error / len(features)
+        core = blas.dsyrk(1, features, trans=1) if features.size else np.empty((0, 0))
+        core[np.diag_indices_from(core)] += shift
+        try:
+            small = cho_factor(core)
+        except np.linalg.LinAlgError:
+            return None
+
+        def precondition(residual: Array) -> Array:
+            return np.asarray(residual - features @ cho_solve(small, features.T @ residual)) / shift
+
+        found = conjugate_gradients(self._apply, precondition, self._right, _SOUGHT, most)
+        return self._checked(found, "cg")
+
+    def factorise(self) -> Fit | None:
+        matrix, is_weighted = self._ridge.matrix, bool((self._roots != 1).any())
+
+        def block(rows: slice, columns: slice) -> Array:
+            part = matrix.block(columns, None if rows == columns else rows).store().T
+            if is_weighted:
+                part *= self._roots[rows]
+                part *= self._roots[columns].T
+            if rows == columns:
+                np.einsum("ii->i", part)[:] += self._ridge.alpha
+            return part
+
+        try:
+            solution = cholesky.Cholesky(len(matrix), block).solve(self._right)
+        except np.linalg.LinAlgError:
+            return None
+        return self._checked(solution, "cholesky")
+
+    def _apply(self, z: Array) -> Array:
+        product = self._lazy.multiply((self._roots * z).T)[0].T
+        return np.asarray(self._roots * product + self._ridge.alpha * z)
+
+    def _checked(self, z: Array, solver: str) -> Fit | None:
+        if not np.isfinite(z).all():
+            return None
+        residual = relative_residual(self._right - self._apply(z), self._right)
+        is_good = residual <= _ACCEPTED
+        return Fit(np.arange(len(z)), self._roots * z, residual, solver) if is_good else None

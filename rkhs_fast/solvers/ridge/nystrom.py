@@ -1,0 +1,102 @@
+"""Ridge regression on the span of a few centres.
+
+With K(centres, centres) = LLᵀ, the features of a point are L⁻¹K(centres, point), and the problem
+is ordinary ridge regression on them. Many rows are solved by conjugate gradients, preconditioned
+on a sample of the rows, after Falkon (Rudi, Carratino and Rosasco, arXiv:1705.10958).
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
+
+from rkhs_fast.engine.progress import still_working
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
+from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
+from rkhs_fast.solvers.matrices import ALL
+from rkhs_fast.solvers.resources import require_memory
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+
+_SAMPLED_ROWS_A_CENTRE, _FEWEST_SAMPLED = 10, 10_000
+_ROWS_AT_A_TIME = 4096
+_ACCEPTED, _SOUGHT = 1e-6, 1e-7
+
+
+def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
+    """Choose up to `rank` centres from a sample of the rows, and fit all rows on them."""
+    size = len(ridge.matrix)
+    count = min(max(_SAMPLED_ROWS_A_CENTRE * rank, _FEWEST_SAMPLED), size)
+    require_memory(8 * min(rank, size) * (count + 4 * min(rank, size)), f"rank={rank}", "lower it")
+    if count == size:
+        return solve_on_factor(ridge, pivoted_cholesky(ridge.matrix, ridge.weights, rank))
+    sample = np.random.default_rng(0).choice(size, count, replace=False)
+    factor = pivoted_cholesky(ridge.matrix.subset(sample), ridge.weights[sample], rank)
+    if not len(factor.pivots):
+        return _nothing(ridge)
+    centres, triangle = sample[factor.pivots], np.asfortranarray(factor.features[factor.pivots])
+    estimate = _gram_of(factor.features, ridge.weights[sample] * (size / count))
+    del factor
+    forward, backward = ridge.matrix.block(ALL, centres), ridge.matrix.block(centres, ALL)
+
+    def project(values: Array) -> Array:
+        sums = backward.multiply(ridge.weights * values.T)[0].T
+        return np.asarray(solve_triangular(triangle, sums, lower=True, check_finite=False))
+
+    def coefficients(w: Array) -> Array:
+        return np.asarray(solve_triangular(triangle, w, lower=True, trans=1, check_finite=False))
+
+    def apply(w: Array) -> Array:
+        return project(forward.multiply(coefficients(w).T)[0].T) + ridge.alpha * w
+
+    right, small = project(ridge.targets), _factored(estimate, ridge.alpha)
+    budget = int(len(centres) / (ridge.matrix.entry_flops + 6 * right.shape[1]))
+    w = conjugate_gradients(apply, lambda r: cho_solve(small, r), right, _SOUGHT, budget)
+    if (residual := relative_residual(right - apply(w), right)) > _ACCEPTED:
+        # The iterations have cost as much as forming the equations, so form them.
+        estimate[:] = 0
+        for start in range(0, size, _ROWS_AT_A_TIME):
+            rows = slice(start, start + _ROWS_AT_A_TIME)
+            part = ridge.matrix.block(centres, rows).store().T
+            part = blas.dtrsm(1, triangle, part, side=1, lower=1, trans_a=1, overwrite_b=1)
+            estimate += _gram_of(part, ridge.weights[rows])
+            still_working()
+        w, residual = _solved(estimate, ridge.alpha, right)
+    return Fit(centres, coefficients(w), residual, "nystrom")
+
+
+def solve_on_factor(ridge: Ridge, factor: Factor) -> Fit:
+    """Fit on a factor that covers all rows. It is overwritten."""
+    if not len(factor.pivots):
+        return _nothing(ridge)
+    triangle = factor.features[factor.pivots]
+    right = factor.features.T @ (ridge.weights[:, None] * ridge.targets)
+    w, residual = _solved(_gram_of(factor.features, ridge.weights), ridge.alpha, right)
+    return Fit(
+        factor.pivots, solve_triangular(triangle, w, lower=True, trans=1), residual, "nystrom"
+    )
+
+
+def _nothing(ridge: Ridge) -> Fit:
+    """The kernel is 0 on the data, and so is every function."""
+    return Fit(np.zeros(1, np.intp), np.zeros((1, ridge.targets.shape[1])), 0.0, "nystrom")
+
+
+def _gram_of(features: Array, weights: Array) -> Array:
+    """The upper triangle of featuresᵀ·weights·features. The features are overwritten."""
+    features *= np.sqrt(weights)[:, None]
+    if features.shape[1] > _ROWS_AT_A_TIME * 2:  # OpenBLAS's dsyrk can crash at such sizes
+        return np.triu(blas.dgemm(1, features, features, trans_a=1))
+    return np.asarray(blas.dsyrk(1, features, trans=1))
+
+
+def _factored(upper: Array, alpha: float) -> tuple[Array, bool]:
+    shifted = upper.copy(order="F")
+    shifted[np.diag_indices_from(shifted)] = upper.diagonal() * (1 + 1e-14) + alpha
+    factor: tuple[Array, bool] = cho_factor(shifted, overwrite_a=True)
+    return factor
+
+
+def _solved(upper: Array, alpha: float, right: Array) -> tuple[Array, float]:
+    w = cho_solve(_factored(upper, alpha), right)
+    return w, relative_residual(right - blas.dsymm(1, upper, w) - alpha * w, right)

@@ -1,0 +1,67 @@
+"""Choosing alpha: by leave-one-out error, or to meet a limit on the function's norm."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numpy as np
+from scipy.linalg import eigh
+from scipy.optimize import brentq
+
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.resources import require_memory
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+
+
+def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
+    """Return each row's residual when it is left out, indexed [row, output, alpha].
+
+    A weight above 1 counts as repeated rows, of which one is left out.
+    """
+    size = len(ridge.matrix)
+    require_memory(32 * size**2, "exact leave-one-out", "choose alpha on a sample of the rows")
+    roots = np.sqrt(ridge.weights)[:, None]
+    matrix = ridge.matrix.block().store()
+    matrix *= roots
+    matrix *= roots.T
+    values, vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+    values[values < 4 * np.finfo(np.float64).eps * math.sqrt(size) * values[-1]] = 0
+    # The share of each eigenvector that the fit leaves in the residual.
+    shares = alphas / (values[:, None] + alphas)
+    parts = (vectors.T @ (roots * ridge.targets))[:, :, None] * shares[:, None, :]
+    residuals = (vectors @ parts.reshape(size, -1)).reshape(parts.shape) / roots[:, :, None]
+    unexplained = np.square(vectors, out=vectors) @ shares  # 1 − leverage
+    removed = 1 / np.maximum(ridge.weights, 1)[:, None]
+    return np.asarray(residuals / (1 - removed + removed * unexplained)[:, None, :])
+
+
+def solve_within_norm(
+    ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]
+) -> tuple[Fit, float]:
+    """Minimise one output's squared error subject to ‖f‖ ≤ limit. Returns its alpha too."""
+
+    @cache
+    def attempt(log_alpha: float) -> tuple[Fit, float]:
+        fit = solve(ridge._replace(alpha=math.exp(log_alpha)))
+        image = ridge.matrix.block(fit.centres).multiply(fit.coefficients.T)[0].T
+        return fit, math.sqrt(max(float((fit.coefficients * image).sum()), 1e-300))
+
+    def excess(log_alpha: float) -> float:
+        return math.log(attempt(log_alpha)[1] / limit)
+
+    # ‖f‖² ≤ Σ w y² / (4·alpha), and the norm grows as alpha falls.
+    energy = float((ridge.weights * ridge.targets[:, 0] ** 2).sum())
+    trace = float((ridge.weights * ridge.matrix.diagonal()).sum())
+    if energy == 0 or trace == 0:
+        return solve(ridge._replace(alpha=1.0)), 0.0
+    high, floor = math.log(energy) - 2 * math.log(limit), math.log(1e-15 * trace)
+    high = max(high, floor)
+    while excess(low := high - 3) < 0:
+        if low < floor:
+            return attempt(low)[0], 0.0
+        high = low
+    log_alpha = brentq(excess, low, high, xtol=1e-9)
+    fit, norm = attempt(log_alpha)
+    return fit._replace(coefficients=fit.coefficients * min(limit / norm, 1)), math.exp(log_alpha)

@@ -1,0 +1,100 @@
+"""What all estimators promise."""
+
+import json
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.model_selection import GridSearchCV
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import rkhs_fast as rk
+from rkhs_fast.kernels import BSpline, Gaussian, Linear, Radial
+
+KINDS = [rk.SVC, rk.SVR, rk.KernelRidge, rk.KernelRidgeCV]
+
+
+@pytest.fixture
+def data(rng):
+    x = rng.normal(size=(90, 2))
+    return x, np.digitize(x[:, 0], [-0.5, 0.5])
+
+
+@parametrize_with_checks([kind() for kind in KINDS])
+def test_scikit_learns_checks(estimator, check):
+    check(estimator)
+
+
+@pytest.mark.parametrize("kind", [rk.SVC, rk.KernelRidge])
+def test_a_parallel_grid_search_over_a_pipeline(kind, data):
+    pipeline = make_pipeline(StandardScaler(), kind())
+    grid = {f"{pipeline.steps[1][0]}__kernel": [Gaussian(1e-3), Gaussian(1.0)]}
+    search = GridSearchCV(pipeline, grid, n_jobs=2, cv=2).fit(*data)
+    assert list(search.best_params_.values()) == [Gaussian(1.0)]
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_overwriting_the_training_data_changes_nothing(kind, data):
+    (x, y), z = data, data[0].copy()
+    model = kind(kernel="rbf").fit(x, y)
+    before = model.predict(z)
+    x[:] = y[:] = 0
+    assert np.array_equal(model.predict(z), before)
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_bad_cells_and_weights_are_named(kind, data):
+    x, y = data
+    with pytest.raises(ValueError, match="X has a masked value at row 0, column 1"):
+        kind().fit(np.ma.masked_equal(x, x[0, 1]), y)
+    with pytest.raises(ValueError, match="sample_weight has a negative weight"):
+        kind().fit(x, y, -np.ones(90))
+    with pytest.raises(ValueError, match="X has NaN at row 1, column 0"):
+        kind().fit(x, y).predict([[0, 0], [np.nan, 0]])
+
+
+@pytest.mark.parametrize(
+    "kernel", ["rbf", "precomputed", 2 * BSpline([2, 3]) * Gaussian() + Linear()]
+)
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_saved_model_loads_whole(kind, kernel, data, tmp_path):
+    x, y = data
+    x = x @ x.T if kernel == "precomputed" else pd.DataFrame(x, columns=["a", "é"])
+    model = kind(kernel=kernel)
+    if kind is rk.SVC:
+        y = np.array(["low", "mid", "high"], object)[y]
+        model.set_params(class_weight={"low": 2.0})
+    model.fit(x, y).save(tmp_path / "model")
+    loaded = rk.load(tmp_path / "model")
+    np.testing.assert_equal(vars(loaded), vars(model))
+    assert np.array_equal(loaded.predict(x), model.predict(x))
+    assert [file.name for file in tmp_path.iterdir()] == ["model"]
+
+
+def test_a_failed_save_keeps_the_old_file(data, tmp_path, monkeypatch):
+    path = tmp_path / "model.npz"
+    rk.SVC(C=np.inf).fit(*data).save(path)
+    with pytest.raises(TypeError, match="cannot hold a Radial"):
+        rk.SVC(kernel=Radial(lambda s: 1 / (1 + s))).fit(*data).save(path)
+    monkeypatch.setattr("os.fsync", lambda _: Path("/nonexistent/file").open())
+    with pytest.raises(OSError, match=r"model\.npz"):
+        rk.SVR().fit(*data).save(path)
+    assert (rk.load(path).C, len(list(tmp_path.iterdir()))) == (np.inf, 1)
+
+
+def test_damaged_foreign_and_newer_files_are_refused(data, tmp_path):
+    path = tmp_path / "model.npz"
+    rk.SVR().fit(*data).save(path)
+    whole, arrays = path.read_bytes(), dict(np.load(path))
+    flipped = whole[:300] + bytes([whole[300] ^ 1]) + whole[301:]
+    for content in (b"", b"a,b\n", whole[: len(whole) // 2], whole[:-1], flipped):
+        path.write_bytes(content)
+        with pytest.raises(ValueError, match="not an rkhs_fast model, or is damaged"):
+            rk.load(path)
+    header = json.dumps({**json.loads(arrays["header"].tobytes()), "version": 99})
+    np.savez(path, **{**arrays, "header": np.frombuffer(header.encode(), np.uint8)})
+    with pytest.raises(ValueError, match=r"format 99.*upgrade"):
+        rk.load(path)
