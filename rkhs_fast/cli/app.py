@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
@@ -34,7 +34,7 @@ def _commands(
         bool, Option("--version", callback=_print_version, is_eager=True, help="Show the version.")
     ] = False,
 ) -> None:
-    """Compare distributions with kernels."""
+    """Compare distributions, and fit models, with kernels."""
 
 
 @app.command()
@@ -89,6 +89,91 @@ def compare(
     with config_context(threads=threads, precision=precision):
         samples = prepare_samples(read_tables(paths, how), selection)
         _show(run_comparison(samples, test), as_json)
+
+
+@app.command()
+def fit(
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A CSV, TSV, Parquet, NPY or svmlight file.")
+    ],
+    output: Annotated[str, Option(metavar="MODEL", help="Where to save the model.")],
+    target: Annotated[
+        str | None,
+        Option(metavar="COLUMN", help="What to predict. Default in svmlight: the label."),
+    ] = None,
+    model: Annotated[
+        Literal["svc", "svr", "ridge"] | None,
+        Option(case_sensitive=False, help="Default: svc for classes, ridge for quantities."),
+    ] = None,
+    kernel: options.ModelKernel = None,
+    bandwidth: options.ModelBandwidth = None,
+    cost: Annotated[
+        float | None, Option("-C", "--cost", help="svc, svr: the cost of errors. Default: 1.")
+    ] = None,
+    epsilon: Annotated[
+        float | None,
+        Option(
+            min=0, help="svr: the error that is free, in the target's units. Default: 0.1 spreads."
+        ),
+    ] = None,
+    alpha: Annotated[float | None, Option(min=0, help="ridge: the penalty. Default: 1.")] = None,
+    rank: Annotated[
+        int | None, Option(min=1, help="ridge: use this many centres. Default: every row.")
+    ] = None,
+    columns: options.Columns = None,
+    ignore: options.Ignore = None,
+    drop_missing: options.DropMissing = False,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    threads: options.Threads = None,
+    precision: options.Precision = "double",
+    as_json: options.Json = False,
+) -> None:
+    """Fit a model that predicts one column of a table from the others."""
+    from rkhs_fast.cli.modelling.fit import FitOptions, run_fit
+    from rkhs_fast.cli.modelling.guards import check_output
+    from rkhs_fast.cli.modelling.summary import print_summary
+    from rkhs_fast.cli.reading import read_tables
+    from rkhs_fast.cli.samples import Selection
+
+    check_output(output, file)
+    parameters = {"C": cost, "epsilon": epsilon, "alpha": alpha, "rank": rank}
+    wanted = FitOptions(target, model, kernel, bandwidth, parameters)
+    selection = Selection(options.names_in(columns), options.names_in(ignore), drop_missing)
+    with config_context(threads=threads, precision=precision):
+        (table,) = read_tables([file], options.read_options(1, encoding, header, decimal))
+        print_summary(run_fit(table, selection, wanted, output), as_json)
+
+
+@app.command()
+def predict(
+    model: Annotated[str, Argument(metavar="MODEL", help="A model that fit or Python saved.")],
+    file: Annotated[str, Argument(metavar="FILE", help="The rows to predict.")],
+    output: Annotated[
+        str | None, Option(metavar="FILE", help="Where to write. Default: standard output.")
+    ] = None,
+    drop_missing: Annotated[
+        bool,
+        Option("--drop-missing", help="Skip rows with a missing number or an unseen category."),
+    ] = False,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    threads: options.Threads = None,
+    precision: options.Precision = "double",
+    as_json: options.Json = False,
+) -> None:
+    """Write a saved model's prediction for each row of a table, as CSV."""
+    from rkhs_fast.cli.modelling.guards import check_output
+    from rkhs_fast.cli.modelling.predict import run_predict
+    from rkhs_fast.cli.modelling.writing import write_predictions
+
+    if output is not None:
+        check_output(output, model, file)
+    (how,) = options.read_options(1, encoding, header, decimal)
+    with config_context(threads=threads, precision=precision):
+        write_predictions(run_predict(model, file, how, drop_missing), output, as_json)
 
 
 @app.command()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import csv
 from collections.abc import Sequence
 from enum import StrEnum
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from typer import BadParameter, Option
 
@@ -40,23 +40,28 @@ Header = Annotated[
 Decimal = Annotated[
     Literal["point", "comma"] | None, Option(help="The decimal mark, where a file is ambiguous.")
 ]
-Kernel = Annotated[
-    str | None,
-    Option(
+
+
+def _kernel(default: str) -> Any:
+    return Option(
         metavar="NAME[:KEY=VALUE]",
         help="gaussian, laplacian, matern, inverse-multiquadric, bspline, sinc, linear, "
-        "polynomial, energy or constant; for example matern:nu=2.5. "
-        "Default: Gaussians at a ladder of bandwidths.",
-    ),
-]
-Bandwidth = Annotated[
-    str | None,
-    Option(
+        f"polynomial, energy or constant; for example matern:nu=2.5. Default: {default}.",
+    )
+
+
+def _bandwidth(default: str) -> Any:
+    return Option(
         metavar="H[,H...]",
         help="One number, or one for each column, in the data's own units. "
-        "Default: the median distance, on columns scaled by their spread.",
-    ),
-]
+        f"Default: {default}, on columns scaled by their spread.",
+    )
+
+
+Kernel = Annotated[str | None, _kernel("Gaussians at a ladder of bandwidths")]
+Bandwidth = Annotated[str | None, _bandwidth("the median distance")]
+ModelKernel = Annotated[str | None, _kernel("gaussian")]
+ModelBandwidth = Annotated[str | None, _bandwidth("chosen from the data")]
 
 
 class MetricName(StrEnum):

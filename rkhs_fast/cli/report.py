@@ -14,7 +14,7 @@ from rkhs_fast.cli.printing import Block, Grid, print_blocks
 from rkhs_fast.cli.samples import Samples
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
-_SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
+SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
 _METRICS = {"wasserstein": "Wasserstein", "dudley": "Dudley", "tv": "total variation", "mmd": "MMD"}
 
 
@@ -41,10 +41,7 @@ def print_json(comparison: Comparison) -> None:
         "dropped_x": samples.dropped[0],
         "dropped_y": samples.dropped[1],
         "ungrouped_rows": samples.ungrouped,
-        "columns": samples.schema.names,
-        "categories": {f.name: f.categories for f in samples.schema.features if f.categories},
-        "ignored_columns": list(samples.ignored),
-        "ignored_reasons": samples.ignored,
+        **column_fields(samples),
         "column_differences": [
             {"column": feature.name, "distance": distance, "x": x._asdict(), "y": y._asdict()}
             for feature, distance, x, y in comparison.differences
@@ -64,6 +61,15 @@ def print_json(comparison: Comparison) -> None:
         "version": __version__,
     }
     print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+
+
+def column_fields(samples: Samples) -> dict[str, Any]:
+    return {
+        "columns": samples.schema.names,
+        "categories": {f.name: f.categories for f in samples.schema.features if f.categories},
+        "ignored_columns": list(samples.ignored),
+        "ignored_reasons": samples.ignored,
+    }
 
 
 def print_text(comparison: Comparison) -> None:
@@ -99,6 +105,10 @@ def _inputs(samples: Samples) -> Iterator[str]:
         yield f"{side}:        {table.title}, {counted(len(table), 'row')}{loss}"
     if samples.ungrouped:
         yield f"Unused:   {counted(samples.ungrouped, 'row')} in neither group"
+    yield from column_lines(samples)
+
+
+def column_lines(samples: Samples) -> Iterator[str]:
     categories = [feature.name for feature in samples.schema.features if feature.categories]
     detail = f", with categories in {listing(categories)}" if categories else ""
     yield f"Columns:  {len(samples.schema.features):,}{detail}"
@@ -113,7 +123,7 @@ def _method(comparison: Comparison) -> Iterator[str]:
     ladder = f" at {len(result.rungs)} bandwidths" if len(result.rungs) > 1 else ""
     is_least = comparison.differ and result.pvalue <= comparison.smallest_pvalue
     floor = " (they allow no smaller p)" if is_least else ""
-    yield f"Scaling:  {_SCALINGS[comparison.scaling]}"
+    yield f"Scaling:  {SCALINGS[comparison.scaling]}"
     yield f"MMD²:     {result.mmd2:.4g} with {result.kernel}"
     yield f"Test:     {how}{ladder}{floor}, seed {comparison.seed}"
 
@@ -125,7 +135,7 @@ def _metrics(comparison: Comparison) -> Iterator[Block]:
     yield Grid(
         ["metric", "distance", "column scaling"],
         [
-            [_METRICS[name], f"{found.value:.7g}", _SCALINGS[scaling]]
+            [_METRICS[name], f"{found.value:.7g}", SCALINGS[scaling]]
             for name, (found, scaling, _) in comparison.metrics.items()
         ],
     )

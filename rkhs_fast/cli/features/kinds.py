@@ -61,7 +61,7 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
         )
     ):
         return "dates"
-    numeric = [table for table, column in filled if _holds_numbers(column)]
+    numeric = [table for table, column in filled if holds_numbers(column)]
     if len(numeric) == len(filled):
         return Feature(columns[0].name)
     if numeric:
@@ -83,7 +83,7 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
     return "free text, or too many distinct values"
 
 
-def _holds_numbers(column: Column) -> bool:
+def holds_numbers(column: Column) -> bool:
     if column.codes is None:
         return True
     is_number = ~np.isnan(column.numbers)

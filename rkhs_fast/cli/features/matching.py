@@ -39,6 +39,11 @@ def match_columns(
     return matched, {name: reason for name, reason in ignored.items() if name not in used}
 
 
+def shown_names(table: Table) -> list[str]:
+    """The names of the columns, with a stand-in for each empty one."""
+    return [column.name or f"(column {at})" for at, column in enumerate(table.columns, start=1)]
+
+
 def _with_shared_indices(tables: Sequence[Table]) -> list[Table]:
     names = {column.name for table in tables if table.sparse for column in table.columns[1:]}
     ordered = sorted(names, key=int)
@@ -83,13 +88,12 @@ def _candidates(
     chosen = dict.fromkeys(map(table.find, wanted))
     refused = {column for name in unwanted for column in table.called(name)}
     kept = {}
-    for position, column in enumerate(table.columns, start=1):
-        name = column.name or f"(column {position})"
+    for column, name in zip(table.columns, shown_names(table), strict=True):
         if column is target:
             continue
         if column in refused or (wanted and column not in chosen):
             ignored.setdefault(name, "not selected")
-        elif table.sparse and position == 1 and not wanted:
+        elif table.sparse and column is table.columns[0] and not wanted:
             ignored[name] = "svmlight label"
         elif not wanted and is_index(table, column):
             ignored[name] = INDEX

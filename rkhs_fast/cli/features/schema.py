@@ -65,13 +65,16 @@ class Schema:
     def names(self) -> list[str]:
         return [feature.name for feature in self.features]
 
-    def complete_rows(self, table: Table, drop_missing: bool) -> Table:
-        """Return the rows that can be encoded. Any other is an error, unless `drop_missing`."""
+    def complete_rows(self, table: Table, drop_missing: bool, *, can_ignore: bool = True) -> Table:
+        """Return the rows that can be encoded. Any other is an error, unless `drop_missing`.
+
+        `can_ignore` says whether the error may suggest leaving out the column.
+        """
         complete = np.ones(len(table), bool)
         for feature in self.features:
             faulty = np.isnan(feature.values(table))
             if faulty.any():
-                _check(table, table.find(feature.name), feature, faulty, drop_missing)
+                _check(table, table.find(feature.name), feature, faulty, drop_missing, can_ignore)
                 complete &= ~faulty
         return table.take(complete)
 
@@ -87,7 +90,9 @@ class Schema:
         return matrix
 
 
-def _check(table: Table, column: Column, feature: Feature, faulty: Mask, drop: bool) -> None:
+def _check(
+    table: Table, column: Column, feature: Feature, faulty: Mask, drop: bool, can_ignore: bool
+) -> None:
     # A number that is only written another way is not missing, and dropping it would bias the rest.
     numerals = [code for code, word in enumerate(column.words) if is_numeral(word)]
     if column.codes is not None and (unread := np.isin(column.codes, numerals) & faulty).any():
@@ -103,9 +108,11 @@ def _check(table: Table, column: Column, feature: Feature, faulty: Mask, drop: b
     text = shortened(column.text(position))
     expected = "a known category" if feature.categories else "a finite number"
     problem = f"{text!r} is not {expected}" if text else "the cell is empty"
-    advice = "Pass --drop-missing to drop such rows, or --ignore to leave out the column"
+    advice = "Pass --drop-missing to drop such rows"
+    advice += ", or --ignore to leave out the column" if can_ignore else ""
     if faulty.all():
-        advice = f"No row of {table.title} has one: correct the column, or pass it to --ignore"
+        advice = f"No row of {table.title} has one: correct the column"
+        advice += ", or pass it to --ignore" if can_ignore else ""
     elif position == 0 and not table.named and not column.missing[0]:
         advice = f"If this row holds names, pass --header. {advice}"
     raise InputError(f"{table.place(position, column)}: {problem}. {advice}")
