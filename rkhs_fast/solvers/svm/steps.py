@@ -1,0 +1,97 @@
+"""Sequential minimal optimisation on a stored matrix, with the second-order choice of pairs of
+Fan, Chen and Lin (JMLR 2005).
+
+LLVM cannot vectorise a search for the largest float, but it can for integers. So each candidate
+becomes a 32-bit key: its score as a float32, whose low bits are replaced by its index.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.engine.loops import compiled
+from rkhs_fast.samples import Array
+
+MOST_VARIABLES = 1 << 12
+_INDEX = MOST_VARIABLES - 1
+_FLATTEST = 1e-12  # the least curvature, relative to the diagonal
+
+Indices = NDArray[np.int64]
+
+
+@compiled("i8[::1](f8[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8, i8)")
+def take_steps(
+    stored: Array, points: Indices, edges: Indices, state: Array, tolerance: float, most: int
+) -> Indices:
+    """Step until each problem's gap is within `tolerance`. Returns how many steps each took.
+
+    `state` has the rows slope, beta, low and high, and problem p has its columns edges[p] to
+    edges[p + 1]. `points` are their rows of `stored`; if it is empty, they are those in order.
+    """
+    sizes = edges[1:] - edges[:-1]
+    steps, widest_problem = np.zeros(len(sizes), np.int64), sizes.max()
+    gathered = np.empty((widest_problem if len(points) else 0, widest_problem))
+    is_gathered, diagonal = np.empty(widest_problem, np.bool_), np.empty(widest_problem)
+    can_rise, can_fall = np.empty(widest_problem, np.int32), np.empty(widest_problem, np.int32)
+    per_tolerance = 1 / tolerance
+
+    def row(own_points: Indices, at: int) -> Array:
+        if len(own_points) and not is_gathered[at]:
+            for t in range(len(own_points)):
+                gathered[at, t] = stored[own_points[at], own_points[t]]
+            is_gathered[at] = True
+        return np.asarray(gathered[at] if len(own_points) else stored[at])
+
+    def mark(at: int, beta: Array, low: Array, high: Array) -> None:
+        can_rise[at] = -1 if beta[at] < high[at] else 0
+        can_fall[at] = -1 if beta[at] > low[at] else 0
+
+    for problem in range(len(sizes)):
+        count, start, stop = sizes[problem], edges[problem], edges[problem + 1]
+        slope, beta = state[0][start:stop], state[1][start:stop]
+        low, high, own_points = state[2][start:stop], state[3][start:stop], points[start:stop]
+        scale, reference = 1e-300, np.inf
+        for t in range(count):
+            point = own_points[t] if len(points) else t
+            diagonal[t], is_gathered[t] = stored[point, point], False
+            scale, reference = max(scale, abs(diagonal[t])), min(reference, slope[t] - tolerance)
+            mark(t, beta, low, high)
+        per_scale, first, second, step = 1 / scale, diagonal, diagonal, 0.0
+
+        while True:
+            # Apply the last step, and find the steepest variable that can rise.
+            best = np.int32(0)
+            for t in range(count):
+                slope[t] -= step * (first[t] - second[t])
+                bits = np.float32((slope[t] - reference) * per_tolerance).view(np.int32)
+                best = max(best, np.int32((bits & ~_INDEX | t) & can_rise[t]))
+            i = int(best & _INDEX)
+            if steps[problem] == most or not can_rise[i]:
+                break
+            first, steepest, own = row(own_points, i), slope[i], diagonal[i]
+
+            # Its partner is the one whose step gains most.
+            best = widest = np.int32(0)
+            for t in range(count):
+                gap = np.float32((steepest - slope[t]) * per_tolerance)
+                bend = np.float32((own + diagonal[t] - 2 * first[t]) * per_scale)
+                bend = bend if bend > np.float32(_FLATTEST) else np.float32(_FLATTEST)
+                bits = np.float32(gap * abs(gap) / bend).view(np.int32)
+                best = max(best, np.int32((bits & ~_INDEX | t) & can_fall[t]))
+                widest = max(widest, np.int32(np.float32(gap).view(np.int32) & can_fall[t]))
+            if np.int32(widest).view(np.float32) < 0.99:  # the keys' rounding needs a margin
+                break
+            j = int(best & _INDEX)
+            second = row(own_points, j)
+
+            curvature = max(own + diagonal[j] - 2 * first[j], _FLATTEST * scale)
+            room_i, room_j = high[i] - beta[i], beta[j] - low[j]
+            step = min((steepest - slope[j]) / curvature, room_i, room_j)
+            beta[i] = high[i] if step == room_i else beta[i] + step
+            beta[j] = low[j] if step == room_j else beta[j] - step
+            mark(i, beta, low, high)
+            mark(j, beta, low, high)
+            reference = slope[j] - step * (first[j] - second[j]) - 1e-3 * tolerance
+            steps[problem] += 1
+    return steps
