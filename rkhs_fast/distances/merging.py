@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.engine.loops import compiled
 from rkhs_fast.samples import ROUNDING, Array, Data, as_weights
 from rkhs_fast.solvers.transport.matching import match_in_order
 
@@ -32,14 +33,21 @@ def distinct_rows(points: Array) -> tuple[Array, NDArray[np.intp]]:
 
 
 def _hashes(points: Array) -> NDArray[np.uint64]:
-    bits = (points + 0.0).view(np.uint64)
-    multipliers = np.random.default_rng(0).integers(
-        2**64, size=(2, points.shape[1]), dtype=np.uint64
-    )
-    for multiplier in multipliers | np.uint64(1):
-        bits ^= bits >> np.uint64(32)
-        bits *= multiplier
-    return np.asarray(bits.sum(axis=1))
+    # Adding 0.0 turns −0.0 into 0.0, and gives an array that the compiled code may take.
+    return _hash_bits(np.add(points, 0.0, order="C").view(np.uint64))
+
+
+@compiled("u8[::1](u8[:, ::1])")
+def _hash_bits(bits: NDArray[np.uint64]) -> NDArray[np.uint64]:
+    hashes, half, odd = np.zeros(len(bits), np.uint64), np.uint64(32), np.uint64(0x9E3779B97F4A7C15)
+    for row in range(len(bits)):
+        total = np.uint64(0)
+        for column in range(bits.shape[1]):
+            mixed = bits[row, column]
+            mixed = (mixed ^ mixed >> half) * odd * np.uint64(2 * column + 1)
+            total += (mixed ^ mixed >> half) * odd
+        hashes[row] = total
+    return hashes
 
 
 def _sums(labels: NDArray[np.intp], weights: Array, count: int) -> NDArray[Any]:

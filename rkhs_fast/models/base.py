@@ -44,7 +44,7 @@ class Groups(NamedTuple):
         distinct, labels = distinct_rows(keys if len(rows) == len(keys) else keys[rows])
         first = np.empty(len(distinct), np.intp)
         first[labels] = rows
-        return cls(rows, labels, first, np.bincount(labels, weights[rows]))
+        return cls(rows, labels, first, np.asarray(np.bincount(labels, weights[rows]), np.float64))
 
 
 class KernelModel(BaseEstimator):  # type: ignore[misc]
@@ -56,7 +56,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     """The fitted attributes in a model file. Their names are part of its format."""
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the fitted model to a file that `rk.load` reads. It is replaced whole or not at all."""
+        """Write the fitted model for `rk.load`. An existing file is replaced whole, or kept."""
         check_is_fitted(self)
         storage.save(self, path)
 
@@ -75,8 +75,8 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     def _training_data(
         self, x: Data, y: Data, sample_weight: Data, **checks: Any
     ) -> tuple[Array, NDArray[Any], Array]:
-        for name in self._stored:
-            vars(self).pop(name, None)  # a fit that fails must not leave half of two models
+        for name in (*self._stored, "table_"):
+            self.__dict__.pop(name, None)  # a fit that fails must not leave half of two models
         _refuse_masked(x, y)
         x, y = validate_data(self, x, y, accept_sparse="csr", ensure_all_finite=False, **checks)
         points = _as_dense(x)

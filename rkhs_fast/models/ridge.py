@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from functools import partial
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -27,7 +27,7 @@ from rkhs_fast.solvers.ridge.problem import Fit, Ridge
 class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignore[misc]
     """Predicts from `centres_`, which were the rows `support_`, and `coefficients_`."""
 
-    _stored: tuple[str, ...] = (  # type: ignore[misc]
+    _stored: ClassVar[tuple[str, ...]] = (
         "kernel_", "alpha_", "solver_", "residual_", "support_", "centres_", "dual_coef_",
         "coefficients_",
     )  # fmt: skip
@@ -99,7 +99,8 @@ class KernelRidge(_RidgeModel):
     between them. `rank` restricts f to that many centres, in time linear in n. `max_norm`
     replaces the penalty by the constraint ‖f‖ ≤ max_norm.
 
-    >>> KernelRidge(alpha=0, kernel="rbf").fit([[0], [0], [1]], [0, 2, 5]).predict([[0], [1]]).round(9)
+    >>> model = KernelRidge(alpha=0, kernel="rbf").fit([[0], [0], [1]], [0, 2, 5])
+    >>> model.predict([[0], [1]]).round(9)
     array([1., 5.])
     """
 

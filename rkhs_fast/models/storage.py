@@ -8,22 +8,22 @@ import os
 import secrets
 import zipfile
 from collections.abc import Mapping
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-import rkhs_fast
 from rkhs_fast import kernels
 
 FORMAT, VERSION = "rkhs_fast model", 1
-_MODELS = ("SVC", "SVR", "KernelRidge", "KernelRidgeCV")
+_MODELS = {"SVC": "svm", "SVR": "svm", "KernelRidge": "ridge", "KernelRidgeCV": "ridge"}
 _OPTIONAL = ("n_features_in_", "feature_names_in_", "table_")
 
 
 def save(model: Any, path: str | os.PathLike[str]) -> None:
     arrays: dict[str, Any] = {}
-    if (name := type(model).__name__) not in _MODELS or type(model) is not getattr(rkhs_fast, name):
+    if (name := type(model).__name__) not in _MODELS or type(model) is not _class_of(name):
         raise TypeError(f"only {', '.join(_MODELS)} can be saved, not the subclass {name}")
     parameters = model.get_params(deep=False)
     if "random_state" in parameters and not isinstance(parameters["random_state"], int):
@@ -32,7 +32,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": rkhs_fast.__version__,
+        "written_by": import_module("rkhs_fast").__version__,
         "model": name,
         "parameters": {key: _encode(value, arrays) for key, value in parameters.items()},
         "fitted": {key: _encode(getattr(model, key), arrays) for key in fitted},
@@ -70,9 +70,13 @@ def load(path: str | os.PathLike[str]) -> Any:
     )
 
 
+def _class_of(name: str) -> Any:
+    return getattr(import_module(f"rkhs_fast.models.{_MODELS[name]}"), name)
+
+
 def _build(header: dict[str, Any], arrays: Mapping[str, Any]) -> Any:
     parameters = {key: _decode(value, arrays) for key, value in header["parameters"].items()}
-    model = getattr(rkhs_fast, header["model"])(**parameters)
+    model = _class_of(header["model"])(**parameters)
     for key in (*model._stored, *(key for key in _OPTIONAL if key in header["fitted"])):
         setattr(model, key, _decode(header["fitted"][key], arrays))
     return model

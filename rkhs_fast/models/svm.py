@@ -5,10 +5,9 @@ from __future__ import annotations
 import itertools
 import math
 import warnings
-from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable
 from numbers import Integral
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,16 +16,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.config import config_context, get_config
-from rkhs_fast.engine.progress import Progress
 from rkhs_fast.kernels import Linear
 from rkhs_fast.kernels.base import checked_number
 from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data
-from rkhs_fast.solvers import smo
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
+from rkhs_fast.solvers.svm.batch import Duals, solve
+from rkhs_fast.solvers.svm.working_sets import NotSeparableError, Options
 
 
 class SupportVectorModel(KernelModel):
@@ -41,7 +39,11 @@ class SupportVectorModel(KernelModel):
     cache_size: float
     shrinking: bool
     max_iter: int
-    _stored: tuple[str, ...] = (  # type: ignore[misc]
+    offset_: Array
+    gap_: Array
+    squared_norm_: Array
+    n_iter_: Any
+    _stored: ClassVar[tuple[str, ...]] = (
         "kernel_", "origin_", "offset_", "n_iter_", "gap_", "objective_", "squared_norm_",
         "support_", "support_vectors_", "n_support_", "dual_coef_",
     )  # fmt: skip
@@ -110,20 +112,18 @@ class SupportVectorModel(KernelModel):
             self.origin_ = middle_of(points)
         return groups, OnPoints(kernel, points, self.origin_)
 
-    def _solve(self, duals: Sequence[Callable[[], smo.Dual]], sizes: Sequence[int]) -> list[Array]:
-        """Solve each problem, record how that went, and return the coefficients."""
+    def _solve(self, duals: Duals) -> Array:
+        """Solve the problems, record how that went, and return the coefficients."""
         if not isinstance(self.max_iter, Integral) or self.max_iter < -1:
             raise ValueError(f"max_iter must be -1 or a count, not {self.max_iter!r}")
-        options = smo.Options(
+        options = Options(
             checked_number(self.tol, "tol"),
-            max(10**7, 100 * max(sizes)) if self.max_iter == -1 else int(self.max_iter),
+            max(10**7, 100 * len(duals.matrix)) if self.max_iter == -1 else int(self.max_iter),
             checked_number(self.cache_size, "cache_size") * 2**20,
             bool(self.shrinking),
         )
-        solutions = _solve_all(duals, sizes, options)
-        _, *columns = zip(*solutions, strict=True)
-        self.offset_, self.gap_, self.n_iter_, self.objective_, self.squared_norm_ = map(
-            np.array, columns
+        beta, self.offset_, self.gap_, self.n_iter_, self.objective_, self.squared_norm_ = solve(
+            duals, options
         )
         if self.gap_.max() > options.tolerance:
             message = (
@@ -131,52 +131,22 @@ class SupportVectorModel(KernelModel):
                 f"{self.gap_.max():.3g}, above tol={self.tol:g}"
             )
             if self.max_iter == -1 and math.isinf(self.C):
-                raise smo.NotSeparableError(f"no hard margin was found: {message}. Use a finite C")
+                raise NotSeparableError(f"no hard margin was found: {message}. Use a finite C")
             advice = "scale the columns, lower C or raise max_iter"
             warnings.warn(f"{message}: {advice}", ConvergenceWarning, stacklevel=3)
-        return [solution.beta for solution in solutions]
+        return beta
 
     def _keep_support(
         self, x: Array, groups: Groups, weights: Array, coefficients: Array, classes: NDArray[Any]
     ) -> None:
         """Share each group's coefficients among its rows, and list those class by class."""
-        used = np.flatnonzero(coefficients.any(axis=0)[groups.labels])
+        used = np.flatnonzero(np.count_nonzero(coefficients, axis=0)[groups.labels])
         used = used[np.argsort(classes[groups.labels[used]], kind="stable")]
         rows, labels = groups.rows[used], groups.labels[used]
         self.support_ = rows.astype(np.int32)
         self.support_vectors_ = np.empty((0, 0)) if self.kernel_ is None else x[rows]
         self.n_support_ = np.bincount(classes[labels], minlength=classes.max() + 1).astype(np.int32)
         self.dual_coef_: Array = coefficients[:, labels] * (weights[rows] / groups.weights[labels])
-
-
-def _solve_all(
-    duals: Sequence[Callable[[], smo.Dual]], sizes: Sequence[int], options: smo.Options
-) -> list[smo.Solution]:
-    """Large problems use all threads in turn. Small ones get a thread each, and share the cache."""
-    small = [at for at, size in enumerate(sizes) if 200 < size <= smo.SOLVED_WHOLE]
-    # Each thread must have room for any small problem, or results would depend on their number.
-    workers = min(len(small), int(options.cache_bytes / (12 * smo.SOLVED_WHOLE**2)))
-    workers = min(workers, get_config().thread_count) if workers > 1 else 1
-    precision, solutions = get_config().precision, {}
-
-    def solve_alone(at: int) -> smo.Solution:
-        with config_context(threads=1, precision=precision):
-            return smo.solve(duals[at](), options)
-
-    with Progress(len(duals), "Support vectors") as progress:
-        if workers > 1:
-            pool = ThreadPoolExecutor(workers)
-            try:
-                for at, solution in zip(small, pool.map(solve_alone, small), strict=True):
-                    solutions[at] = solution
-                    progress.update(len(solutions))
-            finally:
-                pool.shutdown(cancel_futures=True)
-        for at, dual in enumerate(duals):
-            if at not in solutions:
-                solutions[at] = smo.solve(dual(), options)
-                progress.update(len(solutions))
-    return [solutions[at] for at in range(len(duals))]
 
 
 class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
@@ -223,7 +193,7 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
             raise ValueError("for probabilities, wrap SVC in scikit-learn's CalibratedClassifierCV")
         if self.decision_function_shape not in ("ovr", "ovo"):
             raise ValueError("decision_function_shape must be 'ovr' or 'ovo'")
-        cost = math.inf if self.C == math.inf else checked_number(self.C, "C")
+        cost = math.inf if math.inf == self.C else checked_number(self.C, "C")
         x, y, weights = self._training_data(X, y, sample_weight)
         if y.dtype.kind not in "biuU":
             check_classification_targets(y)
@@ -231,28 +201,19 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
         groups, matrix = self._prepare(x, codes, weights)
         classes = codes[groups.first]
         limits = cost * groups.weights * self.class_weight_[classes]
-        members = [np.flatnonzero(classes == code) for code in range(len(self.classes_))]
-        pairs = list(itertools.combinations(range(len(members)), 2))
+        # Each point has a variable against each other class: a row of `dual_coef_`.
+        count = len(self.classes_)
+        rivals = np.arange(count - 1)[:, None]
+        rivals = rivals + (rivals >= classes)
+        pairs = (np.minimum(classes, rivals) * count + np.maximum(classes, rivals)).ravel()
+        order = np.argsort(pairs, kind="stable")
+        edges = np.flatnonzero(np.diff(pairs[order], prepend=-1, append=-1))
         # scikit-learn's functions favour the first class of a pair, unless there is one pair.
-        sign = -1.0 if len(pairs) == 1 else 1.0
-
-        def dual_of(first: int, second: int) -> Callable[[], smo.Dual]:
-            def build() -> smo.Dual:
-                rows = np.concatenate([members[first], members[second]])
-                targets = np.where(classes[rows] == first, sign, -sign)
-                ends = targets * limits[rows]
-                return smo.Dual(
-                    matrix.subset(rows), targets, np.minimum(ends, 0), np.maximum(ends, 0)
-                )
-
-            return build
-
-        sizes = [len(members[first]) + len(members[second]) for first, second in pairs]
-        betas = self._solve(list(itertools.starmap(dual_of, pairs)), sizes)
-        coefficients = np.zeros((len(members) - 1, len(classes)))
-        for (first, second), beta in zip(pairs, betas, strict=True):
-            coefficients[second - 1, members[first]] = beta[: len(members[first])]
-            coefficients[first, members[second]] = beta[len(members[first]) :]
+        targets = np.where((classes < rivals) == (count > 2), 1.0, -1.0).ravel()[order]
+        ends = targets * limits[points := order % len(classes)]
+        duals = Duals(matrix, points, edges, targets, np.minimum(ends, 0), np.maximum(ends, 0))
+        coefficients = np.empty(rivals.shape)
+        coefficients.ravel()[order] = self._solve(duals)
         self._keep_support(x, groups, weights, coefficients, classes)
         return self
 
@@ -378,8 +339,9 @@ class SVR(RegressorMixin, SupportVectorModel):  # type: ignore[misc]
         values, limits = y[groups.first].astype(np.float64), cost * groups.weights
         level, zeros = values[0], np.zeros(len(values))  # an offset in y would cost digits
         targets = np.concatenate([values - level - epsilon, values - level + epsilon])
-        dual = smo.Dual(matrix, targets, np.append(zeros, -limits), np.append(limits, zeros))
-        (beta,) = self._solve([lambda: dual], [len(targets)])
+        points, edges = np.tile(np.arange(len(values)), 2), np.array([0, len(targets)])
+        bounds = np.append(zeros, -limits), np.append(limits, zeros)
+        beta = self._solve(Duals(matrix, points, edges, targets, *bounds))
         self.offset_, self.n_iter_ = self.offset_ + level, int(self.n_iter_[0])
         coefficients = beta.reshape(2, -1).sum(axis=0, keepdims=True)
         self._keep_support(x, groups, weights, coefficients, np.zeros(len(values), np.intp))

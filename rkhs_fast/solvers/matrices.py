@@ -115,8 +115,9 @@ class Gathered:
     columns: NDArray[Any]
 
     def store(self) -> Array:
-        return self.values[np.ix_(self.rows, self.columns)]
+        return np.asarray(self.values[np.ix_(self.rows, self.columns)])
 
     def multiply(self, vectors: Array) -> Array:
         strips = np.array_split(self.rows, len(self.rows) * len(self.columns) // 2**20 + 1)
-        return np.hstack([vectors @ replace(self, rows=rows).store().T for rows in strips])[None]
+        products = [vectors @ replace(self, rows=rows).store().T for rows in strips]
+        return np.asarray(np.hstack(products)[None])

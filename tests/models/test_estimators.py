@@ -72,6 +72,8 @@ def test_a_saved_model_loads_whole(kind, kernel, data, tmp_path):
     np.testing.assert_equal(vars(loaded), vars(model))
     assert np.array_equal(loaded.predict(x), model.predict(x))
     assert [file.name for file in tmp_path.iterdir()] == ["model"]
+    loaded.table_ = {"scaling": "of the last fit"}
+    assert not hasattr(loaded.fit(x, y), "table_")
 
 
 def test_a_failed_save_keeps_the_old_file(data, tmp_path, monkeypatch):
@@ -79,7 +81,7 @@ def test_a_failed_save_keeps_the_old_file(data, tmp_path, monkeypatch):
     rk.SVC(C=np.inf).fit(*data).save(path)
     with pytest.raises(TypeError, match="cannot hold a Radial"):
         rk.SVC(kernel=Radial(lambda s: 1 / (1 + s))).fit(*data).save(path)
-    monkeypatch.setattr("os.fsync", lambda _: Path("/nonexistent/file").open())
+    monkeypatch.setattr("os.fsync", lambda _: (tmp_path / "absent").read_text())
     with pytest.raises(OSError, match=r"model\.npz"):
         rk.SVR().fit(*data).save(path)
     assert (rk.load(path).C, len(list(tmp_path.iterdir()))) == (np.inf, 1)
@@ -98,3 +100,16 @@ def test_damaged_foreign_and_newer_files_are_refused(data, tmp_path):
     np.savez(path, **{**arrays, "header": np.frombuffer(header.encode(), np.uint8)})
     with pytest.raises(ValueError, match=r"format 99.*upgrade"):
         rk.load(path)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [("svc", ["a", "b", "c"]), ("svr", [1, 4, 9]), ("ridge", [[1, -1], [4, -4], [9, -9]])],
+)
+def test_files_in_format_1_still_open(name, expected):
+    """They were fitted to these targets at the points 1, 2 and 3. Never write them again."""
+    found = rk.load(Path(__file__).parent / "format_1" / f"{name}.npz").predict([[1], [2], [3]])
+    if name == "svc":
+        assert found.tolist() == expected
+    else:
+        np.testing.assert_allclose(found, expected, atol=0.01)

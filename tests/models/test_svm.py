@@ -145,6 +145,12 @@ def test_a_hard_margin_separates_or_says_that_it_cannot(size, rng):
         rk.SVC(C=np.inf).fit([[1], [1]], [0, 1])
 
 
+def test_balanced_class_weights_match_scikit_learn(rng):
+    x, y = classes_of(rng, 200, 4)
+    ours, theirs = (kind(class_weight="balanced").fit(x, y > 0) for kind in (rk.SVC, svm.SVC))
+    assert ours.class_weight_ == pytest.approx(theirs.class_weight_)
+
+
 def test_rows_without_weight_are_absent():
     x, y = column(range(6)), np.array([0, 0, 1, 1, 2, 2])
     model, expected = rk.SVC().fit(x, y, [0, 0, 1, 1, 1, 1]), rk.SVC().fit(x[2:], y[2:])

@@ -72,7 +72,9 @@ class _System:
             return None
 
         def precondition(residual: Array) -> Array:
-            return np.asarray(residual - features @ cho_solve(small, features.T @ residual)) / shift
+            return np.asarray(
+                (residual - features @ cho_solve(small, features.T @ residual)) / shift
+            )
 
         found = conjugate_gradients(self._apply, precondition, self._right, _SOUGHT, most)
         return self._checked(found, "cg")
@@ -81,7 +83,7 @@ class _System:
         matrix, is_weighted = self._ridge.matrix, bool((self._roots != 1).any())
 
         def block(rows: slice, columns: slice) -> Array:
-            part = matrix.block(columns, None if rows == columns else rows).store().T
+            part: Array = matrix.block(columns, None if rows == columns else rows).store().T
             if is_weighted:
                 part *= self._roots[rows]
                 part *= self._roots[columns].T

@@ -86,7 +86,7 @@ def _gram_of(features: Array, weights: Array) -> Array:
     """The upper triangle of featuresᵀ·weights·features. The features are overwritten."""
     features *= np.sqrt(weights)[:, None]
     if features.shape[1] > _ROWS_AT_A_TIME * 2:  # OpenBLAS's dsyrk can crash at such sizes
-        return np.triu(blas.dgemm(1, features, features, trans_a=1))
+        return np.asarray(np.triu(blas.dgemm(1, features, features, trans_a=1)))
     return np.asarray(blas.dsyrk(1, features, trans=1))
 
 

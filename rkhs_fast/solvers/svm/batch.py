@@ -1,0 +1,123 @@
+"""Several problems on one kernel matrix, such as pairs of classes, each by its cheapest route."""
+
+from __future__ import annotations
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import NamedTuple
+
+import numpy as np
+
+from rkhs_fast.config import config_context, get_config
+from rkhs_fast.engine.progress import Progress, still_working
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.matrices import KernelMatrix
+from rkhs_fast.solvers.svm.steps import Indices, take_steps
+from rkhs_fast.solvers.svm.working_sets import (
+    BYTES_AN_ENTRY,
+    SOLVED_WHOLE,
+    WORK_A_CALL,
+    Options,
+    WorkingSets,
+)
+
+_CHEAP_TO_STORE = 2000  # points
+_DEAR_ENTRY_FLOPS = 200
+
+
+class Duals(NamedTuple):
+    """Problem p has the variables edges[p] to edges[p + 1], at these `points` of the matrix."""
+
+    matrix: KernelMatrix
+    points: Indices
+    edges: Indices
+    targets: Array
+    low: Array
+    high: Array
+
+
+class Solutions(NamedTuple):
+    """β for each variable, and the rest for each problem. `squared_norm` is βᵀKβ."""
+
+    beta: Array
+    intercept: Array
+    gap: Array
+    steps: Indices
+    objective: Array
+    squared_norm: Array
+
+
+def solve(duals: Duals, options: Options) -> Solutions:
+    """Stop each problem at a gap within the tolerance or, failing that, after `most_steps`."""
+    state = np.array([duals.targets, np.zeros(len(duals.points)), duals.low, duals.high])
+    steps = np.zeros(len(duals.edges) - 1, np.int64)
+    with Progress(len(steps), "Support vectors") as progress:
+        pending = np.arange(len(steps))
+        if _is_worth_storing(duals, options):
+            pending = _solve_on_one_matrix(duals, state, steps, options)
+        _solve_each(duals, state, steps, pending.tolist(), options, progress)
+
+    (slope, beta, low, high), starts = state, duals.edges[:-1]
+    highest = np.maximum.reduceat(np.where(beta < high, slope, -np.inf), starts)
+    lowest = np.minimum.reduceat(np.where(beta > low, slope, np.inf), starts)
+    is_free = (beta > low) & (beta < high)
+    terms = np.array([is_free, is_free * slope, beta * duals.targets, beta * slope])
+    free, free_slopes, linear, left = np.add.reduceat(terms, starts, axis=1)
+    intercept = np.where(free > 0, free_slopes / np.maximum(free, 1), (highest + lowest) / 2)
+    gap = np.maximum(highest - lowest, 0)
+    return Solutions(beta, intercept, gap, steps, -(linear + left) / 2, linear - left)
+
+
+def _is_worth_storing(duals: Duals, options: Options) -> bool:
+    """One matrix for all saves the problems' overheads, and their common entries if dear."""
+    size, largest = len(duals.matrix), int(np.diff(duals.edges).max())
+    if largest > 2 * SOLVED_WHOLE or BYTES_AN_ENTRY * (size**2 + largest**2) > options.cache_bytes:
+        return False
+    if len(duals.edges) == 2:
+        return size <= SOLVED_WHOLE
+    return size <= _CHEAP_TO_STORE or duals.matrix.entry_flops > _DEAR_ENTRY_FLOPS
+
+
+def _solve_on_one_matrix(duals: Duals, state: Array, steps: Indices, options: Options) -> Indices:
+    """Give each problem a short run. Returns those that need more."""
+    stored = np.asarray(duals.matrix.block().store(), np.float64)
+    largest = int(np.diff(duals.edges).max())
+    most = min(1000 + 100 * largest, 2 * WORK_A_CALL // largest, options.most_steps)
+    together = max(WORK_A_CALL // (largest * max(most, 1)), 1)
+    is_whole = len(steps) == 1 and np.array_equal(duals.points, np.arange(len(stored)))
+    points = duals.points[:0] if is_whole else duals.points
+    for first in range(0, len(steps), together):
+        edges = duals.edges[first : first + together + 1]
+        taken = take_steps(stored, points, edges, state, options.tolerance, most)
+        steps[first : first + together] = taken
+        still_working()
+    return np.flatnonzero(steps == most)
+
+
+def _solve_each(
+    duals: Duals, state: Array, steps: Indices, pending: list[int], options: Options, bar: Progress
+) -> None:
+    """Large problems use all threads in turn. Small ones get a thread each."""
+    precision, sizes = get_config().precision, np.diff(duals.edges)
+
+    def run(problem: int) -> None:
+        own = slice(*duals.edges[problem : problem + 2])
+        solver = WorkingSets(duals.matrix, duals.points[own], state[:, own], options)
+        steps[problem] = solver.run(int(steps[problem]))
+
+    def run_alone(problem: int) -> None:
+        with config_context(threads=1, precision=precision):
+            run(problem)
+
+    small = [problem for problem in pending if sizes[problem] <= SOLVED_WHOLE]
+    # Each thread must have room for any small problem, or results would depend on their number.
+    workers = min(len(small), int(options.cache_bytes / (BYTES_AN_ENTRY * SOLVED_WHOLE**2)))
+    if workers > 1 and (threads := get_config().thread_count) > 1:
+        pool, pending = ThreadPoolExecutor(min(workers, threads)), sorted({*pending} - {*small})
+        try:
+            for done, _ in enumerate(pool.map(run_alone, small)):
+                bar.update(done)
+        finally:
+            pool.shutdown(cancel_futures=True)
+    for done, problem in enumerate(pending, start=len(steps) - len(pending)):
+        bar.update(done)
+        run(problem)
