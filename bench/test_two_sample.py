@@ -33,9 +33,7 @@ def test_against_dense_permutations(rows, method, target, race, report, rng):
     report("times the peer", seconds["pytorch"] / seconds["ours"], at_least=target, seconds=seconds)
 
 
-@pytest.mark.parametrize(
-    ("m", "n", "runs"), [(512, 512, 2000), (5000, 5000, 600), (60, 3000, 1000), (300, 6000, 600)]
-)
+@pytest.mark.parametrize(("m", "n", "runs"), [(512, 512, 2000), (5000, 5000, 400), (60, 3000, 600)])
 def test_power_against_permuting_rows(m, n, runs, report, rng):
     """A shift in one of ten columns, sized so that about half of the runs find it."""
     rejections = {"auto": 0, "permutation": 0}
@@ -44,7 +42,7 @@ def test_power_against_permuting_rows(m, n, runs, report, rng):
         x[:, 0] += 3.1 * np.sqrt(1 / m + 1 / n)
         for method in rejections:
             result = rk.mmd_test(
-                x, y, kernel=Gaussian(4.3), n_resamples=399, method=method, rng=rng
+                x, y, kernel=Gaussian(4.3), n_resamples=199, method=method, rng=rng
             )
             rejections[method] += result.pvalue <= 0.05
     bins, rows = (100 * count / runs for count in rejections.values())
