@@ -12,6 +12,7 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from rkhs_fast.config import Precision
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.models import storage
@@ -52,6 +53,8 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
 
     kernel: Any
     kernel_: Kernel | None
+    _precision: ClassVar[Precision | None] = None
+    """None follows the configuration."""
     _stored: ClassVar[tuple[str, ...]]
     """The fitted attributes in a model file. Their names are part of its format."""
 
@@ -109,7 +112,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
         """The kernel between new rows and some centres, which were rows `indices` of the input."""
         if self.kernel_ is None:
             return Gathered(rows, np.arange(len(rows)), indices[among])
-        return OnPoints(self.kernel_, centres, origin).against(rows, among)
+        return OnPoints(self.kernel_, centres, origin, self._precision).against(rows, among)
 
 
 def _refuse_masked(*arrays: Data) -> None:

@@ -10,16 +10,18 @@ import numpy as np
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.models.base import Groups
 from rkhs_fast.samples import Array
 
 _NAMES = "'rbf', 'linear', 'poly', 'laplacian', 'precomputed'"
+_MOST_REPEATED_ROWS = 100_000
 
 
-def choose_kernel(model: Any, points: Array, weights: Array) -> Kernel:
-    """Return the model's kernel with every parameter a number."""
+def choose_kernel(model: Any, points: Array, groups: Groups) -> Kernel:
+    """Return the model's kernel with every parameter a number. Each group has one of `points`."""
     name = model.kernel
     if isinstance(name, Kernel):
-        return Pooled(points).resolve(name)
+        return Pooled(_repeated(points, groups)).resolve(name)
     if not isinstance(name, str) or name not in (
         "rbf",
         "linear",
@@ -30,12 +32,19 @@ def choose_kernel(model: Any, points: Array, weights: Array) -> Kernel:
         raise ValueError(f"kernel must be {_NAMES} or from rkhs_fast.kernels, not {name!r}")
     if name == "linear":
         return Linear()
-    gamma = _gamma(model.gamma, points, weights)
+    gamma = _gamma(model.gamma, points, groups.weights)
     if name == "rbf":
         return Gaussian(math.sqrt(0.5 / gamma))
     if name == "laplacian":
         return Laplacian(1 / gamma)
     return Polynomial(model.degree, checked_number(model.coef0, "coef0", zero_allowed=True), gamma)
+
+
+def _repeated(points: Array, groups: Groups) -> Array:
+    """The rows that a median bandwidth sees. Whole-number weights count as repeats."""
+    counts = np.bincount(groups.labels) if (groups.weights % 1).any() else groups.weights
+    thinning = min(max(len(groups.rows), _MOST_REPEATED_ROWS) / counts.sum(), 1)
+    return np.repeat(points, np.ceil(counts * thinning).astype(np.intp), axis=0)
 
 
 def _gamma(gamma: Any, points: Array, weights: Array) -> float:

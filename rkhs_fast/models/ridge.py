@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from numbers import Integral
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
@@ -12,6 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.config import get_config
 from rkhs_fast.engine.progress import Progress
+from rkhs_fast.kernels import Linear
 from rkhs_fast.kernels.base import checked_number
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
@@ -21,74 +23,128 @@ from rkhs_fast.solvers.resources import blas_threads
 from rkhs_fast.solvers.ridge.exact import solve_exactly
 from rkhs_fast.solvers.ridge.nystrom import solve_at_rank
 from rkhs_fast.solvers.ridge.paths import leave_one_out_errors, solve_within_norm
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+from rkhs_fast.solvers.ridge.primal import solve_for_weights
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge, at_unit_scale
+
+Solver = Callable[[Ridge], tuple[Fit, float]]
+"""Returns the fit, and the alpha that it used."""
+
+
+class _Data(NamedTuple):
+    x: Array
+    y: Array
+    weights: Array
+    groups: Groups
 
 
 class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignore[misc]
     """Predicts from `centres_`, which were the rows `support_`, and `coefficients_`."""
 
+    centres_: Array
+    coefficients_: Array
+    _precision = "double"  # the coefficients cancel too much for single precision
     _stored: ClassVar[tuple[str, ...]] = (
-        "kernel_", "alpha_", "solver_", "residual_", "support_", "centres_", "dual_coef_",
-        "coefficients_",
+        "kernel_", "alpha_", "solver_", "residual_", "support_", "centres_", "coefficients_",
+        "X_fit_", "dual_coef_",
     )  # fmt: skip
 
     def predict(self, X: Data) -> Array:
         check_is_fitted(self)
-        vectors = self.coefficients_.reshape(len(self.support_), -1).T
+        vectors = self.coefficients_.reshape(len(self.coefficients_), -1).T
         parts = [
             self._against(rows, self.centres_, self.support_, 0.0).multiply(vectors)[0].T
             for rows in self._batches(X, len(vectors))
         ]
         return np.concatenate(parts).reshape(-1, *self.coefficients_.shape[1:])
 
-    def _checked(self, x: Data, y: Data, sample_weight: Data) -> tuple[Array, Array, Array, Groups]:
+    def _checked(self, x: Data, y: Data, sample_weight: Data) -> _Data:
         x, y, weights = self._training_data(x, y, sample_weight, multi_output=True, y_numeric=True)
         y = np.asarray(y.toarray() if hasattr(y, "toarray") else y, np.float64)
         groups = Groups.of(None if self._is_precomputed else x, weights)
         self.kernel_ = None
         if not self._is_precomputed:
-            self.kernel_ = choose_kernel(self, x[groups.first], groups.weights)
-        return x, y, weights, groups
+            self.kernel_ = choose_kernel(self, x[groups.first], groups)
+        return _Data(x, y, weights, groups)
 
     def _matrix(self, x: Array, rows: Any) -> KernelMatrix:
         if self.kernel_ is None:
             return Precomputed(x, rows)
-        return OnPoints(self.kernel_, x[rows], precision="double")
+        return OnPoints(self.kernel_, x[rows], precision=self._precision)
 
-    def _fit(
-        self, x: Array, y: Array, weights: Array, groups: Groups, alphas: Array, solve: Any
-    ) -> None:
-        """Equal rows become one, with their mean target. `solve(ridge)` gives (fit, alpha)."""
+    def _fit(self, data: _Data, alphas: Array, solve: Solver | None) -> None:
+        """Equal rows become one, with their mean target. No solver means the linear primal."""
+        x, y, weights, groups = data
         targets, shares = y.reshape(len(y), -1)[groups.rows], weights[groups.rows, None]
         sums = [np.bincount(groups.labels, column) for column in (shares * targets).T]
         means = np.column_stack(sums) / groups.weights[:, None]
-        matrix, found = self._matrix(x, groups.first), np.zeros_like(means)
         alphas = np.broadcast_to(alphas, means.shape[1]).copy()
-        # Outputs that share an alpha are solved together. NaN means that it is yet to be found.
+        with blas_threads(get_config().threads):
+            if solve is None:
+                dual = self._fit_weights(x[groups.first], means, groups.weights, alphas)
+            else:
+                dual = self._fit_centres(x, groups, means, alphas, solve)
+        self.alpha_ = alphas if len(set(alphas)) > 1 else float(alphas[0])
+        self.coefficients_ = self.coefficients_.reshape(-1, *y.shape[1:])
+        if self.solver_ == "nystrom":
+            self.X_fit_, self.dual_coef_ = self.centres_, self.coefficients_
+            return
+        # scikit-learn's coefficients are each row's weighted residual over alpha.
+        scatter = (targets - means[groups.labels]) / np.where(alphas > 0, alphas, np.inf)
+        by_row = np.zeros((len(y), len(alphas)))
+        by_row[groups.rows] = shares * ((dual / groups.weights[:, None])[groups.labels] + scatter)
+        self.X_fit_ = self.centres_ if self.kernel_ is None else x.copy()
+        self.dual_coef_ = by_row.reshape(y.shape)
+
+    def _fit_centres(
+        self, x: Array, groups: Groups, means: Array, alphas: Array, solve: Solver
+    ) -> Array:
+        """Outputs that share an alpha are solved together. An alpha of NaN is found, in place."""
+        matrix, dual = self._matrix(x, groups.first), np.zeros_like(means)
         batches = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas[alphas >= 0])]
         batches += list(np.argwhere(np.isnan(alphas)))
         fits: list[Fit] = []
-        with blas_threads(get_config().threads), Progress(len(batches), "Ridge") as progress:
+        with Progress(len(batches), "Ridge") as progress:
             for outputs in batches:
                 ridge = Ridge(matrix, means[:, outputs], groups.weights, alphas[outputs[0]])
                 fit, alphas[outputs] = solve(ridge)
-                found[np.ix_(fit.centres, outputs)] = fit.coefficients
+                dual[np.ix_(fit.centres, outputs)] = fit.coefficients
                 fits.append(fit)
                 progress.update(len(fits))
         used = np.unique(np.concatenate([fit.centres for fit in fits]))
-        self.alpha_ = alphas if len(set(alphas)) > 1 else float(alphas[0])
         self.solver_, self.residual_ = fits[-1].solver, max(fit.residual for fit in fits)
-        self.support_ = groups.first[used]
+        self.support_, self.coefficients_ = groups.first[used], dual[used]
         self.centres_ = np.empty((0, 0)) if self.kernel_ is None else x[self.support_]
+        return dual
 
-        # scikit-learn's coefficients are each row's weighted residual over alpha.
-        dual = np.zeros((len(y), len(alphas)))
-        dual[groups.rows] = shares * (found / groups.weights[:, None])[groups.labels]
-        if self.solver_ != "nystrom":
-            scatter = shares * (targets - means[groups.labels])
-            dual[groups.rows] += scatter / np.where(alphas > 0, alphas, np.inf)
-        self.dual_coef_ = dual.reshape(y.shape)
-        self.coefficients_: Array = found[used].reshape(-1, *y.shape[1:])
+    def _fit_weights(self, points: Array, means: Array, weights: Array, alphas: Array) -> Array:
+        """The centres are the unit vectors, so that the coefficients are the weights."""
+        self.centres_, self.support_ = np.eye(points.shape[1]), np.empty(0, np.intp)
+        self.coefficients_ = np.empty((points.shape[1], len(alphas)))
+        self.solver_, self.residual_ = "primal", 0.0
+        for alpha in np.unique(alphas):
+            outputs = alphas == alpha
+            found, residual = solve_for_weights(points, means[:, outputs], weights, alpha)
+            self.coefficients_[:, outputs], self.residual_ = found, max(residual, self.residual_)
+        return np.asarray(weights[:, None] * (means - points @ self.coefficients_) / alphas)
+
+    def _solver(self, data: _Data, alphas: Array, name: str, rank: int | None) -> Solver | None:
+        is_tall = len(data.groups.first) >= data.x.shape[1]
+        if (
+            self.kernel_ == Linear()
+            and name == "auto"
+            and rank is None
+            and is_tall
+            and alphas.all()
+        ):
+            return None
+        solve = _method(name, rank)
+        return lambda ridge: (solve(ridge), ridge.alpha)
+
+
+def _method(name: str, rank: int | None) -> Callable[[Ridge], Fit]:
+    if rank is None:
+        return partial(at_unit_scale, partial(solve_exactly, solver=name))
+    return partial(at_unit_scale, partial(solve_at_rank, rank=int(rank)))
 
 
 class KernelRidge(_RidgeModel):
@@ -128,18 +184,20 @@ class KernelRidge(_RidgeModel):
             raise ValueError(f"rank must be a positive integer or None, not {self.rank!r}")
         given = np.ravel(self.alpha).tolist()
         alphas = np.array([checked_number(alpha, "alpha", zero_allowed=True) for alpha in given])
-        x, y, weights, groups = self._checked(X, y, sample_weight)
+        data = self._checked(X, y, sample_weight)
+        y = data.y
         if len(alphas) not in (1, y.size // len(y)):
             raise ValueError(f"alpha has {len(alphas)} values, but y has shape {y.shape}")
-        solve = partial(solve_exactly, solver=self.solver)
-        if self.rank is not None:
-            solve = partial(solve_at_rank, rank=int(self.rank))
         if self.max_norm is None:
-            self._fit(x, y, weights, groups, alphas, lambda ridge: (solve(ridge), ridge.alpha))
+            self._fit(data, alphas, self._solver(data, alphas, self.solver, self.rank))
         else:
-            limit = checked_number(self.max_norm, "max_norm")
-            within = partial(solve_within_norm, limit=limit, solve=solve)
-            self._fit(x, y, weights, groups, np.array([np.nan]), within)
+            limit, solve = (
+                checked_number(self.max_norm, "max_norm"),
+                _method(self.solver, self.rank),
+            )
+            self._fit(
+                data, np.array([np.nan]), partial(solve_within_norm, limit=limit, solve=solve)
+            )
         return self
 
 
@@ -172,7 +230,7 @@ class KernelRidgeCV(_RidgeModel):
         alphas = np.array([checked_number(a, "each alpha") for a in np.ravel(self.alphas).tolist()])
         if not len(alphas):
             raise ValueError("alphas is empty")
-        x, y, weights, groups = self._checked(X, y, sample_weight)
+        x, y, weights, groups = data = self._checked(X, y, sample_weight)
         rows, targets = groups.rows, y.reshape(len(y), -1)
         errors = np.zeros((*targets.shape, len(alphas)))
         with blas_threads(get_config().threads):
@@ -182,5 +240,5 @@ class KernelRidgeCV(_RidgeModel):
         self.cv_results_ = errors.reshape(*y.shape, len(alphas))
         self.best_score_ = -float(self.loo_errors_.min())
         best = alphas[[self.loo_errors_.argmin()]]
-        self._fit(x, y, weights, groups, best, lambda r: (solve_exactly(r, "auto"), r.alpha))
+        self._fit(data, best, self._solver(data, best, "auto", None))
         return self

@@ -62,7 +62,15 @@ def load(path: str | os.PathLike[str]) -> Any:
             version = {FORMAT: int(header["version"])}[header["format"]]
             if version <= VERSION and header["model"] in _MODELS:
                 return _build(header, arrays)
-        except (zipfile.BadZipFile, EOFError, OSError, LookupError, TypeError, ValueError) as error:
+        except (
+            zipfile.BadZipFile,
+            EOFError,
+            OSError,
+            LookupError,
+            RuntimeError,
+            TypeError,
+            ValueError,
+        ) as error:
             raise ValueError(f"{damaged} ({type(error).__name__}: {error})") from None
     raise ValueError(
         f"{path} holds a {header.get('model')} in format {version}, from rkhs_fast "
@@ -95,7 +103,7 @@ def _encode(value: Any, arrays: dict[str, Any]) -> Any:
             return {"objects": _encode(value.tolist(), arrays)}
         arrays[name := f"array_{len(arrays)}"] = value
         return {"array": name}
-    if isinstance(value, list):
+    if isinstance(value, list | range):
         return [_encode(item, arrays) for item in value]
     if isinstance(value, tuple):
         return {"tuple": _encode(list(value), arrays)}

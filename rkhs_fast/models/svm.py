@@ -107,7 +107,7 @@ class SupportVectorModel(KernelModel):
             return groups, Precomputed(x, groups.first)
         groups = Groups.of(np.column_stack([x, labels]), weights)
         points = x[groups.first]
-        self.kernel_ = kernel = choose_kernel(self, points, groups.weights)
+        self.kernel_ = kernel = choose_kernel(self, points, groups)
         if kernel.has_shift_invariant_mmd and not kernel.is_stationary:
             self.origin_ = middle_of(points)
         return groups, OnPoints(kernel, points, self.origin_)

@@ -13,7 +13,8 @@ from rkhs_fast.samples import Array
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
-_NOISE = 1e-12  # of a diagonal entry: what is left of it below this is rounding error
+NOISE = 1e-12  # of a diagonal entry: what is left of it below this is rounding error
+_CLEARLY_NEGATIVE = 1e-6
 _WEAKEST_IN_A_BLOCK = 1e-2
 
 
@@ -26,6 +27,7 @@ class Factor(NamedTuple):
     features: Array
     pivots: NDArray[Any]
     error: float
+    is_indefinite: bool
 
 
 def pivoted_cholesky(
@@ -35,13 +37,14 @@ def pivoted_cholesky(
     `enough` or the rank is `most`. The draws have a fixed seed."""
     rng, size = np.random.default_rng(0), len(matrix)
     diagonal = matrix.diagonal()
-    left, pivots = diagonal.copy(), np.empty(0, np.intp)
+    left, pivots, is_indefinite = diagonal.copy(), np.empty(0, np.intp), False
     features = np.empty((size, min(most, size)), order="F")  # pages cost nothing until written
     while True:
-        left[left <= _NOISE * diagonal] = 0
+        is_indefinite |= bool(left.min() < -_CLEARLY_NEGATIVE * np.abs(diagonal).max())
+        left[left <= NOISE * diagonal] = 0
         rank, error = len(pivots), float((weights * left).sum())
         if rank == features.shape[1] or error <= enough:
-            return Factor(features[:, :rank], pivots, error)
+            return Factor(features[:, :rank], pivots, error, is_indefinite)
         count = min(max(rank, _FIRST_BLOCK), _LARGEST_BLOCK, features.shape[1] - rank)
         drawn = np.unique(rng.choice(size, count, p=weights * left / error))
         known = features[drawn, :rank]

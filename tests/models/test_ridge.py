@@ -26,7 +26,8 @@ def test_predictions_and_coefficients_match_scikit_learn(alpha, kernel, solver, 
     theirs = Reference(alpha, kernel=kernel).fit(x, y, weights)
     np.testing.assert_allclose(ours.predict(x), theirs.predict(x), atol=1e-6)
     np.testing.assert_allclose(ours.dual_coef_, theirs.dual_coef_, atol=1e-5)
-    assert ours.solver_ == solver.replace("auto", "cholesky")
+    assert ours.solver_ == solver.replace("auto", "primal" if kernel == "linear" else "cholesky")
+    assert kernel == "precomputed" or np.array_equal(ours.X_fit_, x)
     assert ours.residual_ < 1e-7
 
 
@@ -49,10 +50,13 @@ def test_repeated_points_are_averaged_when_alpha_vanishes(alpha, apart, options)
     assert model.predict([[0], [1]]) == pytest.approx([1, 5], abs=1e-6)
 
 
-def test_a_singular_linear_kernel_gives_least_squares(rng):
+@pytest.mark.parametrize("solver", ["auto", "cholesky"])
+def test_a_singular_linear_kernel_gives_least_squares(solver, rng):
     x, y = regression(rng, 100)
     expected = x @ np.linalg.lstsq(x, y)[0]
-    np.testing.assert_allclose(rk.KernelRidge(1e-14).fit(x, y).predict(x), expected, atol=1e-9)
+    np.testing.assert_allclose(
+        rk.KernelRidge(1e-14, solver=solver).fit(x, y).predict(x), expected, atol=1e-9
+    )
 
 
 @pytest.mark.parametrize(("size", "rank"), [(300, 40), (2500, 40), (14_000, 1100)])
@@ -75,6 +79,39 @@ def test_a_norm_limit_is_met_by_the_ridge_solution_that_reaches_it(options, rng)
     assert np.diag(c.T @ rk.gram(model.centres_, kernel=G) @ c) == pytest.approx([2.25, 2.25])
     expected = Reference(model.alpha_, kernel="rbf", gamma=1).fit(x, y).predict(x)
     np.testing.assert_allclose(model.predict(x), expected, atol=1e-6)
+
+
+def test_a_huge_column_does_not_hide_the_others(rng):
+    z = rng.normal(size=(500, 2))
+    x = np.c_[1e7 * (1 + z[:, 0] / 10), z[:, 1]]
+    assert rk.KernelRidge().fit(x, z[:, 1]).score(x, z[:, 1]) > 0.999
+    for model in rk.KernelRidge(kernel="poly"), rk.KernelRidgeCV():
+        with pytest.raises(np.linalg.LinAlgError, match="scale the columns"):
+            model.fit(x, z[:, 1])
+
+
+def test_an_indefinite_matrix_is_refused(rng):
+    x, y = regression(rng, 200)
+    with pytest.raises(np.linalg.LinAlgError, match="not positive semi-definite"):
+        rk.KernelRidge(kernel="precomputed").fit(np.tanh(x @ x.T + 1), y)
+
+
+@pytest.mark.parametrize("scale", [1e-170, 1e160])
+def test_neither_the_targets_unit_nor_single_precision_costs_digits(scale, rng):
+    x, y = regression(rng, 100)
+    model = rk.KernelRidge(1e-5, kernel="rbf", solver="cg")
+    expected = model.fit(x, y).predict(x)
+    with rk.config_context(precision="single"):
+        np.testing.assert_allclose(model.fit(x, scale * y).predict(x) / scale, expected, atol=1e-6)
+
+
+def test_a_rank_finds_rare_rows_and_heavy_ones(rng):
+    x = np.c_[rng.normal(size=(60_000, 2)), np.eye(60_000, 8)]
+    y = x @ np.r_[1, 1, [100] * 8]
+    np.testing.assert_allclose(rk.KernelRidge(1e-6, rank=50).fit(x, y).predict(x), y, atol=1e-3)
+    weights = np.where(np.arange(60_000) < 30, 1, 1e-12)
+    model = rk.KernelRidge(1e-4, kernel=Gaussian(0.1), rank=60).fit(x[:, :2], x[:, 0], weights)
+    assert model.score(x[:30, :2], x[:30, 0]) > 0.999
 
 
 def test_a_slack_norm_limit_interpolates():

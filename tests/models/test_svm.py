@@ -151,6 +151,35 @@ def test_balanced_class_weights_match_scikit_learn(rng):
     assert ours.class_weight_ == pytest.approx(theirs.class_weight_)
 
 
+def test_with_no_free_vector_the_intercept_is_the_middle_of_its_range(rng):
+    for _ in range(20):
+        y = np.arange(100) % 2
+        x = (rng.normal(size=(100, 2)) + y[:, None] * [1, 0]).round()
+        ours, theirs = (kind(C=0.01, gamma=0.3).fit(x, y) for kind in (rk.SVC, svm.SVC))
+        assert ours.intercept_ == pytest.approx(theirs.intercept_, abs=0.02)
+
+
+def test_a_tiny_c_and_tolerance_still_converge(rng):
+    for size in (60, 150, 300, 2200):
+        (x, y), weights = classes_of(rng, size), rng.random(size)
+        model = rk.SVC(C=1e-5, tol=1e-7, shrinking=False, cache_size=2).fit(x, y, weights)
+        assert model.gap_[0] <= 1e-7
+
+
+def test_one_huge_row_does_not_stall_the_rest(rng):
+    x, y = classes_of(rng, 300)
+    x[0] = 1000
+    ours, theirs = (kind(kernel="poly", gamma=0.25).fit(x, y) for kind in (rk.SVC, svm.SVC))
+    assert ours.score(x, y) == pytest.approx(theirs.score(x, y), abs=0.02)
+    assert ours.gap_[0] <= 1e-3
+
+
+def test_a_median_bandwidth_counts_repeated_rows(rng):
+    x, y = classes_of(rng, 400)
+    x = x.round()
+    assert rk.SVC(kernel=Gaussian()).fit(x, y).kernel_ == rk.resolve_kernel(Gaussian(), x)
+
+
 def test_rows_without_weight_are_absent():
     x, y = column(range(6)), np.array([0, 0, 1, 1, 2, 2])
     model, expected = rk.SVC().fit(x, y, [0, 0, 1, 1, 1, 1]), rk.SVC().fit(x[2:], y[2:])

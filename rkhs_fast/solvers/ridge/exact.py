@@ -10,10 +10,10 @@ from scipy.linalg import blas, cho_factor, cho_solve
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
-from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
+from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
 from rkhs_fast.solvers.resources import memory_limit, require_memory
 from rkhs_fast.solvers.ridge.nystrom import solve_on_factor
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
 _ACCEPTED, _SOUGHT = 1e-7, 1e-9
 _FEWEST_PRODUCTS_WORTH_TRYING = 30
@@ -46,7 +46,10 @@ def _in_the_numerical_range(ridge: Ridge) -> Fit:
     """When alpha is lost in K's rounding, the coefficients along K's null space are huge and
     predict nothing. A factor that spans the rest gives the same function without them."""
     size = len(ridge.matrix)
+    require_alpha_above(NOISE * float(ridge.matrix.diagonal().max()), ridge.alpha)
     factor = pivoted_cholesky(ridge.matrix, ridge.weights, int(memory_limit() / 32 / size))
+    if factor.is_indefinite:
+        raise np.linalg.LinAlgError("the kernel matrix is not positive semi-definite")
     if factor.error > 0:
         raise np.linalg.LinAlgError(
             f"the ridge system is too ill-conditioned at alpha={ridge.alpha:g}: "

@@ -7,19 +7,24 @@ on a sample of the rows, after Falkon (Rudi, Carratino and Rosasco, arXiv:1705.1
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
 
 from rkhs_fast.engine.progress import still_working
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
-from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
+from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL
 from rkhs_fast.solvers.resources import require_memory
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge
 
 _SAMPLED_ROWS_A_CENTRE, _FEWEST_SAMPLED = 10, 10_000
 _ROWS_AT_A_TIME = 4096
+_MOST_ADDITIONS = 5
 _ACCEPTED, _SOUGHT = 1e-6, 1e-7
 
 
@@ -30,12 +35,11 @@ def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
     require_memory(8 * min(rank, size) * (count + 4 * min(rank, size)), f"rank={rank}", "lower it")
     if count == size:
         return solve_on_factor(ridge, pivoted_cholesky(ridge.matrix, ridge.weights, rank))
-    sample = np.random.default_rng(0).choice(size, count, replace=False)
-    factor = pivoted_cholesky(ridge.matrix.subset(sample), ridge.weights[sample], rank)
+    sample, chances, factor = _sampled_factor(ridge, count, rank)
     if not len(factor.pivots):
         return _nothing(ridge)
     centres, triangle = sample[factor.pivots], np.asfortranarray(factor.features[factor.pivots])
-    estimate = _gram_of(factor.features, ridge.weights[sample] * (size / count))
+    estimate = _gram_of(factor.features, ridge.weights[sample] / chances)
     del factor
     forward, backward = ridge.matrix.block(ALL, centres), ridge.matrix.block(centres, ALL)
 
@@ -55,14 +59,47 @@ def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
     if (residual := relative_residual(right - apply(w), right)) > _ACCEPTED:
         # The iterations have cost as much as forming the equations, so form them.
         estimate[:] = 0
-        for start in range(0, size, _ROWS_AT_A_TIME):
-            rows = slice(start, start + _ROWS_AT_A_TIME)
-            part = ridge.matrix.block(centres, rows).store().T
-            part = blas.dtrsm(1, triangle, part, side=1, lower=1, trans_a=1, overwrite_b=1)
-            estimate += _gram_of(part, ridge.weights[rows])
-            still_working()
+        for rows, features in _all_features(ridge, centres, triangle):
+            estimate += _gram_of(features, ridge.weights[rows])
         w, residual = _solved(estimate, ridge.alpha, right)
     return Fit(centres, coefficients(w), residual, "nystrom")
+
+
+def _sampled_factor(ridge: Ridge, count: int, rank: int) -> tuple[NDArray[Any], Array, Factor]:
+    """Return rows drawn in proportion to weight, each one's chance of that, and their factor.
+
+    If the sample needs fewer than `rank` centres, rare rows that it does not explain join it.
+    """
+    weights = ridge.weights
+    keys = np.random.default_rng(0).exponential(size=len(weights)) / weights
+    sample = np.argpartition(keys, count)[:count]
+    chances = -np.expm1(-weights[sample] * keys[sample].max())
+    for _ in range(_MOST_ADDITIONS):
+        factor = pivoted_cholesky(ridge.matrix.subset(sample), weights[sample], rank)
+        if len(factor.pivots) == rank:
+            break
+        left = ridge.matrix.diagonal().copy()
+        floor = 1000 * NOISE * left
+        if len(factor.pivots):
+            triangle = factor.features[factor.pivots]
+            for rows, features in _all_features(ridge, sample[factor.pivots], triangle):
+                left[rows] -= np.einsum("ij,ij->i", features, features)
+        left[sample] = 0
+        if not len(missed := np.flatnonzero(left > floor)):
+            break
+        missed = missed[np.argsort(-left[missed] * weights[missed])[: count // _MOST_ADDITIONS]]
+        sample, chances = np.append(sample, missed), np.append(chances, np.ones(len(missed)))
+    return sample[: len(factor.features)], chances[: len(factor.features)], factor
+
+
+def _all_features(
+    ridge: Ridge, centres: NDArray[Any], triangle: Array
+) -> Iterator[tuple[slice, Array]]:
+    for start in range(0, len(ridge.matrix), _ROWS_AT_A_TIME):
+        rows = slice(start, start + _ROWS_AT_A_TIME)
+        part = ridge.matrix.block(centres, rows).store().T
+        yield rows, blas.dtrsm(1, triangle, part, side=1, lower=1, trans_a=1, overwrite_b=1)
+        still_working()
 
 
 def solve_on_factor(ridge: Ridge, factor: Factor) -> Fit:

@@ -10,9 +10,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import brentq
 
-from rkhs_fast.samples import Array
+from rkhs_fast.samples import ROUNDING, Array
 from rkhs_fast.solvers.resources import require_memory
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
 
 def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
@@ -27,7 +27,9 @@ def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
     matrix *= roots
     matrix *= roots.T
     values, vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
-    values[values < 4 * np.finfo(np.float64).eps * math.sqrt(size) * values[-1]] = 0
+    noise = ROUNDING * math.sqrt(size) * values[-1]
+    require_alpha_above(noise, float(alphas.max()))
+    values[np.abs(values) < noise] = 0
     # The share of each eigenvector that the fit leaves in the residual.
     shares = alphas / (values[:, None] + alphas)
     parts = (vectors.T @ (roots * ridge.targets))[:, :, None] * shares[:, None, :]

@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.matrices import KernelMatrix
+
+_VANISHING = 1e-7
 
 
 class Ridge(NamedTuple):
@@ -26,3 +30,20 @@ class Fit(NamedTuple):
     coefficients: Array
     residual: float
     solver: str
+
+
+def require_alpha_above(noise: float, alpha: float) -> None:
+    """Directions below the kernel's rounding are dropped. That is what a vanishing alpha asks
+    for, but beside a real alpha it means that huge kernel values hide directions that matter."""
+    if _VANISHING < alpha < 1000 * noise:
+        raise np.linalg.LinAlgError(
+            f"alpha={alpha:g} is lost in the rounding of this kernel's values: "
+            "scale the columns, or raise alpha"
+        )
+
+
+def at_unit_scale(solve: Callable[[Ridge], Fit], ridge: Ridge) -> Fit:
+    """Solve for targets rescaled by powers of two, so that their squares stay in range."""
+    _, exponents = np.frexp(np.abs(ridge.targets).max(axis=0))
+    fit = solve(ridge._replace(targets=np.ldexp(ridge.targets, -exponents)))
+    return fit._replace(coefficients=np.ldexp(fit.coefficients, exponents))

@@ -15,7 +15,8 @@ from rkhs_fast.samples import Array
 
 MOST_VARIABLES = 1 << 12
 _INDEX = MOST_VARIABLES - 1
-_FLATTEST = 1e-12  # the least curvature, relative to the diagonal
+_FLATTEST = 1e-12  # the least curvature, relative to the pair's own diagonal
+_ROUNDING = 1e-13
 
 Indices = NDArray[np.int64]
 
@@ -57,7 +58,7 @@ def take_steps(
             diagonal[t], is_gathered[t] = stored[point, point], False
             scale, reference = max(scale, abs(diagonal[t])), min(reference, slope[t] - tolerance)
             mark(t, beta, low, high)
-        per_scale, first, second, step = 1 / scale, diagonal, diagonal, 0.0
+        first, second, step = diagonal, diagonal, 0.0
 
         while True:
             # Apply the last step, and find the steepest variable that can rise.
@@ -70,6 +71,7 @@ def take_steps(
             if steps[problem] == most or not can_rise[i]:
                 break
             first, steepest, own = row(own_points, i), slope[i], diagonal[i]
+            per_scale = 1 / (abs(own) or scale)
 
             # Its partner is the one whose step gains most.
             best = widest = np.int32(0)
@@ -81,15 +83,21 @@ def take_steps(
                 best = max(best, np.int32((bits & ~_INDEX | t) & can_fall[t]))
                 widest = max(widest, np.int32(np.float32(gap).view(np.int32) & can_fall[t]))
             if np.int32(widest).view(np.float32) < 0.99:  # the keys' rounding needs a margin
-                break
+                if steepest - reference <= 2 * tolerance:
+                    break
+                # Keys far from the reference are too coarse to prove that i is the steepest.
+                reference, step = steepest, 0.0
+                continue
             j = int(best & _INDEX)
             second = row(own_points, j)
 
-            curvature = max(own + diagonal[j] - 2 * first[j], _FLATTEST * scale)
+            curvature = max(own + diagonal[j] - 2 * first[j], _FLATTEST / per_scale)
             room_i, room_j = high[i] - beta[i], beta[j] - low[j]
             step = min((steepest - slope[j]) / curvature, room_i, room_j)
-            beta[i] = high[i] if step == room_i else beta[i] + step
-            beta[j] = low[j] if step == room_j else beta[j] - step
+            # A variable left within rounding of its bound would count as free.
+            reach = step + _ROUNDING * max(abs(beta[i]), abs(beta[j]), step)
+            beta[i] = high[i] if reach >= room_i else beta[i] + step
+            beta[j] = low[j] if reach >= room_j else beta[j] - step
             mark(i, beta, low, high)
             mark(j, beta, low, high)
             reference = slope[j] - step * (first[j] - second[j]) - 1e-3 * tolerance

@@ -133,7 +133,8 @@ class WorkingSets:
             if taken < most or len(working) < len(self._active):
                 break
             still_working()
-        self._steps = max(self._steps, began + 1)  # so that the cap ends even a stalled solve
+        if self._steps == began:  # rounding allows no further progress
+            self._steps = self._options.most_steps
         del matrix
         if len(working) < len(self._active):
             if self._rows is None:
