@@ -10,7 +10,7 @@ import numpy as np
 
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
-from rkhs_fast.samples import ROUNDING, Array, Columns
+from rkhs_fast.samples import ROUNDING, Array, Columns, Data
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.chain import Chain
 from rkhs_fast.solvers.transport.matching import match_in_order
@@ -18,9 +18,18 @@ from rkhs_fast.solvers.transport.objectives import Dudley, Totals
 from rkhs_fast.solvers.transport.solve import gap_progress
 
 
-def wasserstein_on_the_line(merged: Merged, columns: Columns) -> MetricResult:
+def wasserstein_on_the_line(
+    x: Array, y: Array, x_weights: Data, y_weights: Data, columns: Columns
+) -> MetricResult:
     """The flow across each gap gives the upper bound, and a function that descends along that
     flow at slope 1 gives the lower."""
+    if x_weights is None and y_weights is None:
+        # Sorting values is several times faster than sorting rows, which only the plan needs.
+        merged = Merged.of(np.sort(x, axis=0), np.sort(y, axis=0), None, None, in_runs=True)
+        plan = partial(_unweighted_plan, x.copy(), y.copy())
+    else:
+        merged = Merged.of(x, y, x_weights, y_weights)
+        plan = partial(_monotone_plan, merged)
     knots, surplus = merged.points[:, 0], merged.surplus
     crossing, middle = _crossing(surplus)
     # The witness is built outwards, so that the heavy points in the middle keep their digits.
@@ -32,7 +41,7 @@ def wasserstein_on_the_line(merged: Merged, columns: Columns) -> MetricResult:
     attained = float((surplus / merged.total * heights).sum())
     lower, upper = min(attained, value) * (1 - 4 * ROUNDING), value * (1 + 4 * ROUNDING)
     witness = partial(_interpolate, knots, heights)
-    return MetricResult(value, lower, upper, witness, columns, partial(_monotone_plan, merged))
+    return MetricResult(value, lower, upper, witness, columns, plan)
 
 
 def dudley_on_the_line(
@@ -82,6 +91,10 @@ def _crossing(surplus: Array) -> tuple[Array, int]:
 
 def _interpolate(knots: Array, heights: Array, points: Array) -> Array:
     return np.asarray(np.interp(points[:, 0], knots, heights))
+
+
+def _unweighted_plan(x: Array, y: Array) -> Any:
+    return _monotone_plan(Merged.of(x, y, None, None))
 
 
 def _monotone_plan(merged: Merged) -> Any:

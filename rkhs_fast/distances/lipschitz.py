@@ -48,9 +48,9 @@ def wasserstein(
     """
     order, deadline = _checked_options(metric, rtol, time_limit)
     (x, y), columns = as_samples(x=x, y=y)
-    merged = Merged.of(x, y, x_weights, y_weights)
     if x.shape[1] == 1:
-        return wasserstein_on_the_line(merged, columns)
+        return wasserstein_on_the_line(x, y, x_weights, y_weights, columns)
+    merged = Merged.of(x, y, x_weights, y_weights)
     return _by_transport(merged, columns, order, rtol, deadline, bounded=False)
 
 

@@ -13,14 +13,15 @@ from rkhs_fast.samples import ROUNDING, Array, Data, as_weights
 from rkhs_fast.solvers.transport.matching import match_in_order
 
 
-def distinct_rows(points: Array) -> tuple[Array, NDArray[np.intp]]:
+def distinct_rows(points: Array, *, in_runs: bool = False) -> tuple[Array, NDArray[np.intp]]:
     """Return the distinct rows, and each row's position among them. −0.0 equals 0.0.
 
     Points on the line come out ascending. Others come in the order of a hash, which is as good
-    as a shuffle and does not depend on the order they came in.
+    as a shuffle and does not depend on the order they came in. `in_runs` says that points on the
+    line come as a few ascending runs, which need only be merged.
     """
     keys = points[:, 0] if points.shape[1] == 1 else _hashes(points)
-    order = np.argsort(keys)
+    order = np.argsort(keys, kind="stable" if in_runs else None)
     keys = keys[order]
     is_new = np.append(True, keys[1:] != keys[:-1])
     repeats = np.flatnonzero(~is_new)
@@ -29,7 +30,7 @@ def distinct_rows(points: Array) -> tuple[Array, NDArray[np.intp]]:
         is_new[1:] = (points[order[1:]] != points[order[:-1]]).any(axis=1)
     labels = np.empty(len(points), np.intp)
     labels[order] = np.cumsum(is_new) - 1
-    return points[order[is_new]], labels
+    return points.take(order[is_new], axis=0), labels
 
 
 def _hashes(points: Array) -> NDArray[np.uint64]:
@@ -89,12 +90,14 @@ class Merged:
     masses: tuple[Array, Array]
 
     @classmethod
-    def of(cls, x: Array, y: Array, x_weights: Data, y_weights: Data) -> Merged:
+    def of(
+        cls, x: Array, y: Array, x_weights: Data, y_weights: Data, *, in_runs: bool = False
+    ) -> Merged:
         p, q = (
             as_weights(x_weights, len(x), "x_weights"),
             as_weights(y_weights, len(y), "y_weights"),
         )
-        points, pooled_labels = distinct_rows(np.concatenate([x, y]))
+        points, pooled_labels = distinct_rows(np.concatenate([x, y]), in_runs=in_runs)
         labels = pooled_labels[: len(x)], pooled_labels[len(x) :]
         in_x, in_y = _sums(labels[0], p, len(points)), _sums(labels[1], q, len(points))
         total_x, total_y = in_x.sum(), in_y.sum()
