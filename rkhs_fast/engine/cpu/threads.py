@@ -33,6 +33,8 @@ from rkhs_fast.samples import Array
 
 _CYCLES_WORTH_A_THREAD = 1e5
 _PARTIALS_BYTES = 16 << 20
+# Hardware prefetchers read past the end of a worker's memory, and would steal its neighbour's.
+_GAP_BYTES = 8192
 _PATCHES = 2
 _PATCH_WORDS = 4
 _HEADER_BYTES = _PATCHES * _PATCH_WORDS * WORD
@@ -96,7 +98,7 @@ def run_job(
     worthwhile = int(plan.cost / _CYCLES_WORTH_A_THREAD)
     workers = min(plan.task_count, worthwhile)
     workers = min(get_config().thread_count, workers) if workers > 1 else 1
-    scratch_bytes = _whole_lines(scratch_bytes)
+    scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES
     partial_bytes = _whole_lines(_HEADER_BYTES + partial_size * WORD)
     most = min(max(_PARTIALS_BYTES // partial_bytes, 4 * workers), plan.task_count)
     memory = aligned_empty((workers * scratch_bytes + most * partial_bytes,), np.uint8)

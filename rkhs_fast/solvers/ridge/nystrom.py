@@ -38,7 +38,7 @@ def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
     sample, chances, factor = _sampled_factor(ridge, count, rank)
     if not len(factor.pivots):
         return _nothing(ridge)
-    centres, triangle = sample[factor.pivots], np.asfortranarray(factor.features[factor.pivots])
+    centres, triangle = sample[factor.pivots], factor.features.T.take(factor.pivots, axis=1).T
     estimate = _gram_of(factor.features, ridge.weights[sample] / chances)
     del factor
     forward, backward = ridge.matrix.block(ALL, centres), ridge.matrix.block(centres, ALL)
