@@ -17,7 +17,7 @@ import numpy as np
 from rkhs_fast import kernels
 
 FORMAT, VERSION = "rkhs_fast model", 1
-_MODELS = {"SVC": "svm", "SVR": "svm", "KernelRidge": "ridge", "KernelRidgeCV": "ridge"}
+_MODELS = {"SVC": "svm", "SVR": "svm", "KernelRidge": "ridge", "KernelRidgeCV": "ridge", "LipschitzClassifier": "lipschitz", "LipschitzRegressor": "lipschitz", "FourierFeatures": "fourier", "KernelPCA": "pca", "KernelKMeans": "kmeans", "KernelICA": "ica", "HSICSelector": "selection"}
 _OPTIONAL = ("n_features_in_", "feature_names_in_", "table_")
 
 
@@ -27,7 +27,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
         raise TypeError(f"only {', '.join(_MODELS)} can be saved, not the subclass {name}")
     parameters = model.get_params(deep=False)
     if "random_state" in parameters and not isinstance(parameters["random_state"], int):
-        parameters["random_state"] = None  # it is never used
+        parameters["random_state"] = None  # a generator's state is no part of a fitted model
     fitted = [*model._stored, *(name for name in _OPTIONAL if hasattr(model, name))]
     header = {
         "format": FORMAT,
