@@ -3,14 +3,21 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from numbers import Integral
-from typing import Literal, TypedDict, Unpack
+from numbers import Integral, Real
+from typing import Any, Literal, TypedDict, Unpack
+
+from rkhs_fast import machine
 
 Precision = Literal["double", "single"]
+Device = Literal["cpu", "cuda"]
+
+_SIZE = re.compile(r"(?P<number>\d+(\.\d*)?(e\d+)?) *((?P<prefix>[kmgt])(?P<binary>i)?)?b?")
+_LEAST_MEMORY = 1e6
 
 
 class Settings(TypedDict, total=False):
@@ -18,6 +25,10 @@ class Settings(TypedDict, total=False):
 
     threads: int | None
     precision: Precision
+    device: Device
+    comm: Any
+    memory: float | str | None
+    checkpoint: str | os.PathLike[str] | None
     progress: bool | None
 
 
@@ -26,13 +37,21 @@ class Config:
     """The settings in force.
 
     Attributes:
-        threads: How many threads compute. None uses every core this process may run on.
+        threads: How many threads compute. None uses this process's share of the cores.
         precision: The arithmetic of kernel values. Long sums are always in double precision.
-        progress: Whether long calls draw a bar on standard error. None does so on a terminal.
+        device: Where kernel values are computed.
+        comm: An mpi4py communicator whose ranks share each call's work.
+        memory: Working memory, in bytes or as text like "4GB". None is most of what there is.
+        checkpoint: A folder in which MMD and HSIC calls keep their finished work.
+        progress: Whether long calls report on standard error. None waits longer off a terminal.
     """
 
     threads: int | None = None
     precision: Precision = "double"
+    device: Device = "cpu"
+    comm: Any = None
+    memory: float | str | None = None
+    checkpoint: str | os.PathLike[str] | None = None
     progress: bool | None = None
 
     def __post_init__(self) -> None:
@@ -42,17 +61,36 @@ class Config:
             raise ValueError(f"threads must be a positive integer or None, not {self.threads!r}")
         if self.precision not in ("double", "single"):
             raise ValueError(f"precision must be 'double' or 'single', not {self.precision!r}")
+        if self.device not in ("cpu", "cuda"):
+            raise ValueError(f"device must be 'cpu' or 'cuda', not {self.device!r}")
+        if self.comm is not None and not hasattr(self.comm, "Ibarrier"):
+            raise ValueError(f"comm must be an mpi4py communicator or None, not {self.comm!r}")
+        if self.memory is not None:
+            _in_bytes(self.memory)
+        if not isinstance(self.checkpoint, str | os.PathLike | None):
+            raise ValueError(f"checkpoint must be a folder or None, not {self.checkpoint!r}")
         if self.progress not in (None, True, False):
             raise ValueError(f"progress must be True, False or None, not {self.progress!r}")
 
     @property
     def thread_count(self) -> int:
-        """`threads`, with None replaced by the number of usable cores."""
-        if self.threads is not None:
-            return int(self.threads)
-        if hasattr(os, "sched_getaffinity"):
-            return len(os.sched_getaffinity(0))
-        return os.cpu_count() or 1
+        return machine.thread_count() if self.threads is None else int(self.threads)
+
+    @property
+    def memory_bytes(self) -> float:
+        return machine.memory_bytes() if self.memory is None else _in_bytes(self.memory)
+
+
+def _in_bytes(memory: object) -> float:
+    size = float(memory) if isinstance(memory, Real) else 0.0
+    if isinstance(memory, str) and (found := _SIZE.fullmatch(memory.strip().lower())):
+        power = " kmgt".index(found["prefix"] or " ")
+        size = float(found["number"]) * (1024 if found["binary"] else 1000) ** power
+    if not size >= _LEAST_MEMORY:
+        raise ValueError(
+            f"memory must be at least 1 MB, in bytes or as text like '4GB', not {memory!r}"
+        )
+    return size
 
 
 _process_wide = Config()

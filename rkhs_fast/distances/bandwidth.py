@@ -112,7 +112,11 @@ class Pooled:
             unit = 1.0 if scaled else power_of_two_near(float(self._summary[1].max()))
             scale = 1 / self.spreads if scaled else np.full(len(self.centre), 1 / unit)
             distance = Formula(Distance(norm, scale, relative=True))
-            powers = Gram(distance, self._spread_rows(scale), precision="double").store().ravel()
+            powers = (
+                Gram(distance, self._spread_rows(scale), precision="double", device="cpu")
+                .store()
+                .ravel()
+            )
             self._medians[norm, scaled] = unit * _nonzero_median(powers, 1 / norm)
         return self._medians[norm, scaled]
 

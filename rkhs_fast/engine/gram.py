@@ -3,19 +3,19 @@
 from __future__ import annotations
 
 from functools import cached_property, partial
-from typing import TYPE_CHECKING, Any
+from importlib import import_module
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import Precision, get_config
+from rkhs_fast.config import Device, Precision, get_config
+from rkhs_fast.engine.calls import run_sum
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, Frame, Stored
+from rkhs_fast.rows import Pool
 from rkhs_fast.samples import Array
-
-if TYPE_CHECKING:
-    from rkhs_fast.engine.cpu import Tiles
 
 _SMALLEST_IN_SINGLE = 1e-25  # leaves room above float32's underflow for the digits promised
 
@@ -25,56 +25,64 @@ class Gram:
 
     Without `columns` the matrix is symmetric, and reductions visit one triangle. The points are
     read again by every reduction, so they must not change while this object is in use.
+
+    A device is a package with `Tiles`, `store`, and a function that makes the `Job` for each sum.
     """
 
     def __init__(
         self,
         formula: Formula,
-        rows: Array,
-        columns: Array | None = None,
+        rows: Pool,
+        columns: Pool | None = None,
         *,
         precision: Precision | None = None,
+        device: Device | None = None,
     ) -> None:
-        from rkhs_fast.engine import cpu  # imports Numba, which is slow
-
-        single = (precision or get_config().precision) == "single"
+        config = get_config()
+        single = (precision or config.precision) == "single"
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         self.shape = (len(rows), len(rows if columns is None else columns))
         if single:
             _require_single_range(formula, rows, columns)
-        self._device, self._formula = cpu, formula
-        self._new_tiles = partial(cpu.Tiles, formula, rows, columns, self.dtype)
+        self._device_name, self._contents = device or config.device, (formula, rows, columns)
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_tiles"}
+
+    @property
+    def _device(self) -> Any:
+        return import_module(f"rkhs_fast.engine.{self._device_name}")  # Numba is slow to import
 
     @cached_property
-    def _tiles(self) -> Tiles:
+    def _tiles(self) -> Any:
         """Packed once, for all the sums and products that follow."""
-        return self._new_tiles(exact_zeros=False)
+        return self._device.Tiles(*self._contents, self.dtype, exact_zeros=False)
 
     @classmethod
-    def of_kernel(cls, kernel: Kernel, rows: Array, columns: Array | None = None) -> Gram:
+    def of_kernel(cls, kernel: Kernel, rows: Pool, columns: Pool | None = None) -> Gram:
         """The matrix of a kernel whose bandwidths are numbers."""
         frame = Frame((rows,) if columns is None else (rows, columns))
         return cls(Formula(kernel.expression(frame)), rows, columns)
 
     @classmethod
     def of_matrices(cls, matrices: Array) -> Gram:
-        """Symmetric matrices that are already in memory, one for each output."""
+        """Small symmetric matrices that are already in memory, one for each output."""
         no_points = np.empty((matrices.shape[1], 0))
-        return cls(Formula(*map(Stored, matrices)), no_points, precision="double")
+        return cls(Formula(*map(Stored, matrices)), no_points, precision="double", device="cpu")
 
     def store(self, out: NDArray[Any] | None = None) -> NDArray[Any]:
         """Write the first output to `out`, which has this dtype and contiguous rows."""
         if out is None:
             out = np.empty(self.shape, self.dtype)
-        self._finite(self._device.store(self._new_tiles(exact_zeros=True), out))
+        tiles = self._device.Tiles(*self._contents, self.dtype, exact_zeros=True)
+        self._finite(self._device.store(tiles, out))
         return out
 
     def multiply(self, vectors: Array) -> Array:
         """Return K @ v for each row v of `vectors`, indexed [output, vector, row]."""
         # Powers of two bring any vector into single precision's range, and round nothing.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
-        products = self._device.multiply(self._tiles, np.ldexp(vectors, -exponents))
-        return np.ldexp(self._finite(products), exponents)
+        return np.ldexp(self._sum("multiply", np.ldexp(vectors, -exponents)), exponents)
 
     def bin_sums(self, edges: NDArray[np.intp], *, diagonal: bool) -> Array:
         """Sum a symmetric matrix between bins of rows, indexed [output, bin, bin].
@@ -82,30 +90,57 @@ class Gram:
         Bin b holds rows edges[b] to edges[b + 1], and none is empty. `diagonal` says whether
         the pairs (i, i) count.
         """
-        upper = self._finite(self._device.upper_bin_sums(self._tiles, edges, diagonal))
+        upper = self._sum("upper_bin_sums", edges, diagonal)
         return upper + upper.transpose(0, 2, 1)
+
+    def column_sums(self, edges: NDArray[np.intp]) -> Array:
+        """Sum a matrix that has `columns` over bins of rows, indexed [output, bin, column]."""
+        padded = self._sum("column_sums", edges)
+        return padded.reshape(*padded.shape[:2], -1)[..., : self.shape[1]]
 
     def subset_sums(self, members: NDArray[np.uint8], *, diagonal: bool) -> tuple[Array, Array]:
         """Sum a symmetric matrix over S × S and over S × all rows, indexed [output, subset].
 
         Row i is in subset s if bit i % 8 of members[i // 8, s] is set.
         """
-        upper = self._finite(self._device.upper_subset_sums(self._tiles, members, diagonal))
+        upper = self._sum("upper_subset_sums", members, diagonal)
         return 2 * upper[..., 0], upper[..., 1]
+
+    def shifted_sums(
+        self, sizes: NDArray[np.int64], shifts: NDArray[np.uint8]
+    ) -> tuple[Array, Array]:
+        """For symmetric outputs K and L, sum K[i, j]·L[p(i), p(j)] over i ≠ j, for many p.
+
+        The rows come in orbits of 48 (see `orbits`), of which the first sizes[o] count. Under
+        draw b, p shifts orbit o by shifts[o, b]. Returns a sum for each draw, and both outputs'
+        row sums without the diagonal, indexed [output, row].
+        """
+        sums, length = self._sum("upper_shifted_sums", sizes, shifts), 2 * self.shape[0]
+        return 2 * sums[length:], sums[:length].reshape(2, -1)
+
+    @staticmethod
+    def permuted_sums(first: Array, second: Array, orders: NDArray[np.int64]) -> Array:
+        """Like `shifted_sums`, for stored matrices and any permutations p, the rows of `orders`."""
+        from rkhs_fast.engine import cpu
+
+        return 2 * np.asarray(run_sum(partial(cpu.upper_permuted_sums, first, second, orders)))
 
     def nearest(
         self, offsets: Array, count: int = 1, blur: float = 0.0
     ) -> tuple[Array, NDArray[np.int64]]:
         """Find each row's `count` columns with the least distance + offset, the least first.
 
-        The formula is a bare `Distance` between two samples, in double precision. Returns the
-        distances (roots, if its power is 2) and the columns, indexed [rank, row]. `blur` adds
-        up to that much noise to each pair's sum, so that rows break ties in different ways.
+        The formula is a bare `Distance` between two samples, in double precision on the CPU.
+        Returns the distances (roots, if its power is 2) and the columns, indexed [rank, row].
+        `blur` adds up to that much noise to each pair's sum, so that rows break ties differently.
         """
-        (distance,) = self._formula.geometries
+        (distance,) = self._contents[0].geometries
         assert isinstance(distance, Distance)
         count = min(count, self.shape[1])
-        return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)
+        return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)  # type: ignore[no-any-return]
+
+    def _sum(self, reduction: str, *arguments: Any) -> Array:
+        return self._finite(run_sum(partial(_job, self, reduction, *arguments)))
 
     def _finite(self, result: Array) -> Array:
         if not np.isfinite(result).all():
@@ -117,11 +152,16 @@ class Gram:
         return result
 
 
-def _require_single_range(formula: Formula, *samples: Array | None) -> None:
+def _job(matrix: Gram, reduction: str, *arguments: Any) -> Any:
+    return getattr(matrix._device, reduction)(matrix._tiles, *arguments)
+
+
+def _require_single_range(formula: Formula, *samples: Pool | None) -> None:
     """Overflow shows in the results, but underflow would give zeros in silence."""
     # One point usually settles it, and spares a pass over the data.
-    for count in (1, None):
-        diagonals = [formula.diagonal(points[:count]) for points in samples if points is not None]
+    given = [points for points in samples if points is not None]
+    for tried in ([points[:1] for points in given], given):
+        diagonals = [formula.diagonal(points) for points in tried]
         largest = np.abs(np.hstack(diagonals)).max(axis=1)
         if (largest >= _SMALLEST_IN_SINGLE).all():
             return

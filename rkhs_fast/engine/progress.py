@@ -1,4 +1,4 @@
-"""A progress bar on standard error, which appears only once a call has proved to be long."""
+"""Progress on standard error, once a call has proved to be long: a bar, or lines for a log."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from typing import Any
 from rkhs_fast.config import get_config
 
 _PATIENCE_SECONDS = 1.0
+_FIRST_LINE_SECONDS, _LONGEST_SILENCE_SECONDS = 10.0, 600.0
 
 
 class Progress:
@@ -22,10 +23,16 @@ class Progress:
     """
 
     def __init__(
-        self, total: float, label: str = "Kernel sums", check: Callable[[], None] | None = None
+        self,
+        total: float,
+        label: str = "Kernel sums",
+        check: Callable[[], None] | None = None,
+        *,
+        done: float = 0.0,
     ) -> None:
         self.label = label
-        self._total, self._done, self._check = total, 0.0, check
+        self._total, self._done, self._check = total, done, check
+        self._resumed_at, self._last_line = done, 0.0
         self._started = time.perf_counter()
         self._bar: Any = None
         self._task: Any = None
@@ -48,13 +55,37 @@ class Progress:
             self._outer.update()
         elif self._bar is not None:
             self._bar.update(self._task, completed=self._done, description=self.label, refresh=True)
-        elif self._is_long() and _is_wanted():
+        elif (seconds := time.perf_counter() - self._started) > _PATIENCE_SECONDS:
+            self._begin_or_log(seconds)
+
+    def _begin_or_log(self, seconds: float) -> None:
+        choice = get_config().progress
+        # Reports from several threads at once would overwrite one another.
+        is_wanted = choice or (
+            choice is None and threading.current_thread() is threading.main_thread()
+        )
+        if not is_wanted or sys.stderr is None or self._done >= self._total:
+            return
+        if sys.stderr.isatty():
             self._bar = _new_bar()
             self._task = self._bar.add_task(self.label, total=self._total, completed=self._done)
             self._bar.start()
+        elif seconds > max(
+            0 if choice else _FIRST_LINE_SECONDS,
+            self._last_line + min(self._last_line, _LONGEST_SILENCE_SECONDS),
+        ):
+            self._last_line, gained = seconds, self._done - self._resumed_at
+            line = f"{self.label}: {self._done / self._total:.0%} after {duration(seconds)}"
+            if gained > 0:
+                line += f", about {duration(seconds * (self._total - self._done) / gained)} to go"
+            print(f"rkhs_fast: {line}", file=sys.stderr, flush=True)
 
-    def _is_long(self) -> bool:
-        return time.perf_counter() - self._started > _PATIENCE_SECONDS and self._done < self._total
+
+def duration(seconds: float) -> str:
+    for size, unit in (86400, "days"), (3600, "hours"), (60, "minutes"):
+        if seconds >= 2 * size:
+            return f"{seconds / size:.0f} {unit}"
+    return f"{seconds:.0f} s"
 
 
 _innermost: ContextVar[Progress | None] = ContextVar("rkhs_fast_progress", default=None)
@@ -64,14 +95,6 @@ def still_working() -> None:
     """Give the open `Progress`, if there is one, a chance to redraw or to stop the work."""
     if (progress := _innermost.get()) is not None:
         progress.update()
-
-
-def _is_wanted() -> bool:
-    if (choice := get_config().progress) is not None:
-        return choice
-    # Bars drawn by several threads at once would overwrite one another.
-    on_main_thread = threading.current_thread() is threading.main_thread()
-    return on_main_thread and sys.stderr is not None and sys.stderr.isatty()
 
 
 def _new_bar() -> Any:

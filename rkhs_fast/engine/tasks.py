@@ -1,18 +1,20 @@
 """How a job is cut into tasks, and the loop that runs them in batches.
 
-A task is a block of the matrix. Blocks depend on the job alone, never on the number of
-threads, and their partial results are added in task order: that is what makes results
-reproducible bit for bit.
+Tasks depend on the job alone, never on the processor or on the number of threads or ranks, and
+their partial results are added in task order: that is what makes results reproducible bit for bit.
 """
 
 from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple, Protocol
+
+from numpy.typing import NDArray
 
 from rkhs_fast.engine.progress import Progress
+from rkhs_fast.limits import memory_limit
 
 # Costs are rough counts of processor cycles.
 _CHEAPEST_TASK = 1e5
@@ -21,10 +23,60 @@ _FIRST_BATCH = 4e8
 _TASKS_WANTED = 512
 _MOST_TILES_A_SIDE = 32
 _BATCH_SECONDS = 0.2  # Python sees Ctrl-C only between batches
+_PARTIALS_BYTES = 16 << 20
+
+
+class Job(Protocol):
+    """Tasks whose partial results add up to `result`, which starts as zeros.
+
+    Attributes:
+        cost: The cycles that all tasks take, on one of the `workers` that run side by side.
+        partial_bytes: The size of one task's partial result.
+    """
+
+    task_count: int
+    cost: float
+    workers: int
+    partial_bytes: int
+    result: NDArray[Any]
+
+    def compute(self, first: int, stop: int) -> NDArray[Any]:
+        """Return a range of tasks' partial results, indexed by task, and valid until the next call.
+
+        They may be merged in another process, so they hold no addresses.
+        """
+
+    def merge(self, partials: NDArray[Any]) -> None:
+        """Add what `compute` returned to `result`, one task after another."""
+
+
+def run_in_batches(job: Job, first: int = 0, after: Callable[[int], None] | None = None) -> Any:
+    """Run the tasks from `first` on, and return the result. `after` is told how many are done."""
+    total, workers = job.task_count, job.workers
+    count = _FIRST_BATCH * workers / (job.cost / total)
+    most = total
+    if total * job.partial_bytes > _PARTIALS_BYTES / 16:
+        room = min(max(_PARTIALS_BYTES, 4 * workers * job.partial_bytes), memory_limit() / 8)
+        most = max(int(room / job.partial_bytes), 1)
+    with Progress(total, done=first) as progress:
+        while first < total:
+            stop = min(first + min(max(int(count), workers), most), total)
+            started = time.perf_counter()
+            job.merge(job.compute(first, stop))
+            seconds = time.perf_counter() - started
+            count = (stop - first) * _BATCH_SECONDS / max(seconds, _BATCH_SECONDS / 2)
+            first = stop
+            if after is not None:
+                after(first)
+            progress.update(first)
+    return job.result
 
 
 class Plan(NamedTuple):
-    """A matrix cut into blocks of `height` × `width` entries; if symmetric, its upper triangle."""
+    """A matrix cut into blocks of `height` × `width` entries, numbered row by row.
+
+    Of a symmetric matrix only the upper triangle counts, and it is numbered column by column.
+    """
 
     rows: int
     columns: int
@@ -54,17 +106,30 @@ class Plan(NamedTuple):
         down, across = -(-self.rows // self.height), -(-self.columns // self.width)
         return down * (down + 1) // 2 if self.symmetric else down * across
 
+    def windows(self, first: int, stop: int, points: int) -> Iterator[tuple[range, slice, slice]]:
+        """Cut a range of tasks into runs that read about `points` points, or one block's.
 
-def run_in_batches(plan: Plan, workers: int, most: int, run: Callable[[int, int], None]) -> None:
-    """Call `run(first, stop)` over all tasks in order, at most `most` at a time."""
-    total, first = plan.task_count, 0
-    count = _FIRST_BATCH * workers / (plan.cost / total)
-    with Progress(total) as progress:
-        while first < total:
-            stop = min(first + min(max(int(count), workers), most), total)
-            started = time.perf_counter()
-            run(first, stop)
-            seconds = time.perf_counter() - started
-            count = (stop - first) * _BATCH_SECONDS / max(seconds, _BATCH_SECONDS / 2)
-            first = stop
-            progress.update(first)
+        Yields each run with the rows and the columns that it reads.
+        """
+        across, most = -(-self.columns // self.width), max(points // self.height - 1, 1)
+        while first < stop:
+            count, down, wide = min(most, stop - first), 1, 1
+            row, column = block_of(first, self.symmetric, across)
+            if self.symmetric:
+                count = down = min(count, column + 1 - row)
+            elif column == 0 and count >= across:
+                count, down, wide = count // across * across, count // across, across
+            else:
+                count = wide = min(count, across - column)
+            rows = slice(row * self.height, (row + down) * self.height)
+            columns = slice(column * self.width, (column + wide) * self.width)
+            yield range(first, first + count), rows, columns
+            first += count
+
+
+def block_of(task: int, symmetric: bool, across: int) -> tuple[int, int]:
+    """A task's row and column among the blocks. Devices compile this too."""
+    if symmetric:
+        column = int((math.sqrt(8 * task + 1) - 1) / 2)
+        return task - column * (column + 1) // 2, column
+    return task // across, task % across

@@ -12,6 +12,7 @@ import numpy as np
 
 from rkhs_fast.kernels.expression import Expression, Operand
 from rkhs_fast.kernels.geometry import Distance, Geometry
+from rkhs_fast.rows import Pool, panels
 from rkhs_fast.samples import Array
 
 T = TypeVar("T")
@@ -59,11 +60,14 @@ class Formula:
         self._shared = _shared_distances(outputs)
         indices = tuple(self._flatten(output) for output in outputs)
         self.program = Program(tuple(self._steps), indices)
+        del self._steps, self._seen, self._shared  # what is left pickles alike in any process
 
-    def diagonal(self, points: Array) -> Array:
+    def diagonal(self, points: Pool) -> Array:
         """Each output for each point paired with itself, in double precision."""
+        if not isinstance(points, np.ndarray):
+            return np.hstack([self.diagonal(points[rows]) for rows in panels(*points.shape)])
         with np.errstate(all="ignore"):
-            inputs = [geometry.diagonal(points) for geometry in self.geometries]
+            inputs = [each.diagonal(each.columns_of(points)) for each in self.geometries]
             values = self.program.run(inputs, np.array(self.numbers).tolist(), _NumpyOperations())
         return np.array([np.broadcast_to(value, len(points)) for value in values])
 
@@ -86,23 +90,36 @@ class Formula:
         return len(self._steps) - 1
 
 
-def _shared_distances(outputs: Sequence[Expression]) -> dict[int, Expression]:
-    """Replace distances that differ only by one scale with multiples of the finest of them."""
+def on_columns(expression: Expression, start: int, stop: int) -> Expression:
+    """Make a new expression read only these columns of the points."""
+    for node in _nodes([expression]):
+        if isinstance(node, Geometry):
+            node.span = start, stop
+    return expression
+
+
+def _nodes(outputs: Sequence[Expression]) -> list[Expression]:
     nodes: dict[int, Expression] = {}
     pending: list[Operand] = list(outputs)
     while pending:
         if isinstance(node := pending.pop(), Expression) and id(node) not in nodes:
             nodes[id(node)] = node
             pending.extend(node.operands)
-    by_power: dict[float, list[tuple[float, Distance]]] = {}
-    for node in nodes.values():
+    return list(nodes.values())
+
+
+def _shared_distances(outputs: Sequence[Expression]) -> dict[int, Expression]:
+    """Replace distances that differ only by one scale with multiples of the finest of them."""
+    alike: dict[tuple[float, Any], list[tuple[float, Distance]]] = {}
+    for node in _nodes(outputs):
         if isinstance(node, Distance) and isinstance(node.scale, float) and node.power <= 2:
-            by_power.setdefault(node.power, []).append((node.scale, node))
+            alike.setdefault((node.power, node.span), []).append((node.scale, node))
     replacements = {}
-    for power, group in by_power.items():
+    for (power, span), group in alike.items():
         scales = [scale for scale, _ in group]
         if len(group) > 1 and max(scales) < _SHARED_SCALE_RANGE * min(scales):
             finest = Distance(power, max(scales), relative=any(d.relative for _, d in group))
+            finest.span = span
             for scale, distance in group:
                 replacements[id(distance)] = finest * (scale / max(scales)) ** power
     return replacements

@@ -13,6 +13,7 @@ from functools import cached_property
 import numpy as np
 
 from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.rows import Pool, panels
 from rkhs_fast.samples import Array
 
 
@@ -20,7 +21,7 @@ from rkhs_fast.samples import Array
 class Frame:
     """Where the data sits, for the kernels that measure from an origin."""
 
-    samples: tuple[Array, ...]
+    samples: tuple[Pool, ...]
     origin: Array | float = 0.0
 
     @cached_property
@@ -29,13 +30,19 @@ class Frame:
 
         No square then overflows even float32, and the most room is left for small ones.
         """
-        ends = [end for points in self.samples for end in (points.min(0), points.max(0))]
-        return power_of_two_near(float(np.abs(np.array(ends) - self.origin).max()) * 2.0**-48)
+        parts = (points[rows] for points in self.samples for rows in panels(*points.shape))
+        largest = max(float(np.abs(part - self.origin).max()) for part in parts)
+        return power_of_two_near(largest * 2.0**-48)
 
 
-def middle_of(points: Array) -> Array:
-    """A cheap centre that outliers do not move: column medians of up to 65 evenly spaced rows."""
-    sample = np.sort(points[:: len(points) // 65 + 1], axis=0)
+def few_of(points: Pool) -> Array:
+    """Up to 65 evenly spaced rows."""
+    return points[:: len(points) // 65 + 1]
+
+
+def middle_of(points: Pool) -> Array:
+    """A cheap centre that outliers do not move: the column medians of a few rows."""
+    sample = np.sort(few_of(points), axis=0)
     return np.asarray(sample[len(sample) // 2])
 
 
@@ -45,12 +52,20 @@ def power_of_two_near(length: float) -> float:
 
 
 class Geometry(Expression):
-    """A function of two points whose cost grows with the number of columns."""
+    """A function of two points whose cost grows with the number of columns.
+
+    It reads the columns from `span[0]` up to `span[1]`, or all of them.
+    """
+
+    span: tuple[int, int] | None = None
 
     def __init__(self, scale: Array | float = 1.0, origin: Array | float = 0.0) -> None:
         super().__init__("input")
         self.scale = scale
         self.origin = origin
+
+    def columns_of(self, points: Array) -> Array:
+        return points if self.span is None else points[:, slice(*self.span)].copy()
 
     def diagonal(self, points: Array) -> Array:
         """The value for each point paired with itself."""
@@ -96,13 +111,16 @@ class NormSum(Geometry):
 
 
 class CoordinateProduct(Geometry):
-    """Π factor(tᵢ), where factor(0) = 1 and one factor is off by at most `rounding` epsilons."""
+    """Π factor(tᵢ), where factor(0) = 1 and one factor is off by at most `rounding` epsilons.
+
+    The attribute `factor` is an expression whose one input is t.
+    """
 
     def __init__(
         self, factor: Callable[[Expression], Expression], scale: Array | float, rounding: float
     ) -> None:
         super().__init__(scale)
-        self.factor = factor
+        self.factor = factor(Geometry())
         self.rounding = rounding
 
     def diagonal(self, points: Array) -> Array:

@@ -3,21 +3,30 @@
 from __future__ import annotations
 
 import dataclasses
-import json
 import os
-import secrets
-import zipfile
 from collections.abc import Mapping
 from importlib import import_module
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from rkhs_fast import kernels
+from rkhs_fast.archives import NewerError, read_archive, write_archive
 
 FORMAT, VERSION = "rkhs_fast model", 1
-_MODELS = {"SVC": "svm", "SVR": "svm", "KernelRidge": "ridge", "KernelRidgeCV": "ridge", "LipschitzClassifier": "lipschitz", "LipschitzRegressor": "lipschitz", "FourierFeatures": "fourier", "KernelPCA": "pca", "KernelKMeans": "kmeans", "KernelICA": "ica", "HSICSelector": "selection"}
+_MODELS = {
+    "SVC": "svm",
+    "SVR": "svm",
+    "KernelRidge": "ridge",
+    "KernelRidgeCV": "ridge",
+    "LipschitzClassifier": "lipschitz",
+    "LipschitzRegressor": "lipschitz",
+    "FourierFeatures": "fourier",
+    "KernelPCA": "pca",
+    "KernelKMeans": "kmeans",
+    "KernelICA": "ica",
+    "HSICSelector": "selection",
+}
 _OPTIONAL = ("n_features_in_", "feature_names_in_", "table_")
 
 
@@ -32,50 +41,19 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
     header = {
         "format": FORMAT,
         "version": VERSION,
-        "written_by": import_module("rkhs_fast").__version__,
         "model": name,
         "parameters": {key: _encode(value, arrays) for key, value in parameters.items()},
         "fitted": {key: _encode(getattr(model, key), arrays) for key in fitted},
     }
-    text = np.frombuffer(json.dumps(header, allow_nan=False).encode(), np.uint8)
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            np.savez(file, header=text, **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+    write_archive(path, header, arrays)
 
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` wrote, in this release or an earlier one. No code in it is run."""
-    damaged = f"{path} is not an rkhs_fast model, or is damaged"
-    with Path(path).open("rb") as file:
-        try:
-            arrays = dict(np.lib.npyio.NpzFile(file))
-            header = json.loads(arrays["header"].tobytes())
-            version = {FORMAT: int(header["version"])}[header["format"]]
-            if version <= VERSION and header["model"] in _MODELS:
-                return _build(header, arrays)
-        except (
-            zipfile.BadZipFile,
-            EOFError,
-            OSError,
-            LookupError,
-            RuntimeError,
-            TypeError,
-            ValueError,
-        ) as error:
-            raise ValueError(f"{damaged} ({type(error).__name__}: {error})") from None
-    raise ValueError(
-        f"{path} holds a {header.get('model')} in format {version}, from rkhs_fast "
-        f"{header.get('written_by')}. This release reads formats up to {VERSION}: upgrade it"
-    )
+    with read_archive(path, FORMAT, VERSION) as (header, arrays):
+        if header["model"] not in _MODELS:
+            raise NewerError(f"holds a {header['model']}, which this release lacks")
+        return _build(header, arrays)
 
 
 def _class_of(name: str) -> Any:

@@ -10,8 +10,9 @@ from scipy.spatial.distance import cdist
 
 import rkhs_fast as rk
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
 from rkhs_fast.kernels import Energy, Gaussian, Laplacian, Linear, Polynomial
-from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.formula import Formula, on_columns
 from rkhs_fast.kernels.geometry import Distance, Frame
 from tests import naive
 from tests.catalogue import ALL, STATIONARY, TOLERANCE, G, error_against_diagonal
@@ -153,6 +154,41 @@ def test_nearest_finds_the_least_distances_plus_offsets(power, metric, depth, rn
     np.testing.assert_allclose(lengths.T, np.take_along_axis(distances, expected, 1), rtol=1e-12)
     (lengths,), (columns,) = lazy.nearest(offsets, blur=0.1)
     assert (lengths + offsets[columns] <= (distances + offsets).min(1) + 0.1).all()
+
+
+@given(
+    st.integers(1, 300), st.integers(1, 110), st.sampled_from(list(TOLERANCE)), st.integers(0, 99)
+)
+def test_column_sums_match_dense_arithmetic(height, width, precision, seed):
+    rng = np.random.default_rng(seed)
+    x, y = rng.normal(size=(height, 2)), rng.normal(size=(width, 2))
+    edges = np.unique([0, height, *rng.integers(0, height, rng.choice([1, 5, 500]))])
+    formula = Formula(*(kernel.expression(Frame((x,))) for kernel in (G, Laplacian(3.0))))
+    dense = np.array([naive.gaussian(x, y, 0.5**0.5), naive.laplacian(x, y, 3)], float)
+    found, error = Gram(formula, x, y, precision=precision).column_sums(edges), TOLERANCE[precision]
+    np.testing.assert_allclose(found, np.add.reduceat(dense, edges[:-1], 1), rtol=error, atol=error)
+
+
+@pytest.mark.parametrize("size", [5, 48, 143, 700])
+def test_shifted_and_permuted_sums_match_dense_arithmetic(size, precision, rng):
+    sizes = orbit_sizes(size)
+    x, shifts = rng.normal(size=(ORBIT * len(sizes), 3)), random_shifts(sizes, 7, rng)
+    counts = (np.arange(ORBIT) < sizes[:, None]).ravel()
+    dense = np.array(
+        [naive.gaussian(*[x[:, :1]] * 2, 1), naive.gaussian(*[x[:, 1:]] * 2, 2)], float
+    )
+    dense *= np.outer(counts, counts) * (1 - np.eye(len(x)))
+    orders = (SHIFTED[shifts.T] + ORBIT * np.arange(len(sizes))[:, None]).reshape(7, -1)
+    expected = [(dense[0] * dense[1][order][:, order]).sum() for order in orders]
+    assert (counts[orders] == counts).all()
+    outputs = [
+        on_columns(Gaussian(b).expression(Frame(())), *at) for b, at in [(1, (0, 1)), (2, (1, 3))]
+    ]
+    sums, row_sums = Gram(Formula(*outputs), x).shifted_sums(sizes, shifts)
+    error = TOLERANCE[precision]
+    np.testing.assert_allclose(sums, expected, rtol=error)
+    np.testing.assert_allclose(row_sums, dense.sum(2), rtol=error, atol=error)
+    np.testing.assert_allclose(Gram.permuted_sums(*dense, orders), expected, rtol=1e-12)
 
 
 def test_blocks_of_many_tiles_give_the_same_sums(rng):

@@ -44,6 +44,15 @@ class Operands(NamedTuple):
     column_points: Any = 0
     last_column: int = 0
 
+    def starting_at(self, row: int, column: int) -> Operands:
+        """Addresses by which the whole matrix's indices find a window's points."""
+        moved = {"last_column": self.last_column + column}
+        for side, start in ("row", row), ("column", column):
+            for field, values in ("panels", self.depth), ("norms", 1), ("points", self.depth):
+                if isinstance(array := getattr(self, f"{side}_{field}"), np.ndarray):
+                    moved[f"{side}_{field}"] = array.ctypes.data - start * values * array.itemsize
+        return self._replace(**moved)
+
 
 class _Block(NamedTuple):
     """A loop over columns that keeps `rows` rows of one panel's results in registers.

@@ -43,12 +43,23 @@ class Points(NamedTuple):
     """`columns` is `rows` itself in a symmetric matrix.
 
     `exact_zeros` asks for a distance of exactly 0 between equal points. A sum can do without
-    that, but a stored matrix should have exact ones on its diagonal.
+    that, but a stored matrix should have exact ones on its diagonal. `few` are some of
+    the whole matrix's columns. Choices of method rest on them, so that a window of the matrix
+    gets the same values however far it reaches.
     """
 
     rows: Array
     columns: Array
+    few: Array
     exact_zeros: bool
+    is_window: bool = False
+
+    def read_by(self, geometry: Geometry) -> Points:
+        if geometry.span is None:
+            return self
+        columns, few = geometry.columns_of(self.columns), geometry.columns_of(self.few)
+        rows = columns if self.rows is self.columns else geometry.columns_of(self.rows)
+        return self._replace(rows=rows, columns=columns, few=few)
 
     @property
     def depth(self) -> int:
@@ -62,14 +73,8 @@ class Points(NamedTuple):
         return np.full(self.depth, values)
 
 
-class Prepared(NamedTuple):
-    """Operands, and the cycles that one entry costs."""
-
-    operands: Operands
-    cost: float
-
-
-def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepared:
+def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Operands:
+    points = points.read_by(geometry)
     match geometry:
         case Distance():
             return _distance(geometry, points, dtype)
@@ -83,12 +88,16 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Prepare
             size = len(geometry.matrix)
             padded = np.zeros((size, whole_tiles(size)))
             padded[:, :size] = geometry.matrix
-            return Prepared(Operands(code.stored_entries(), padded.shape[1], padded), 0.5)
+            return Operands(code.stored_entries(), padded.shape[1], padded)
     raise NotImplementedError(f"the CPU has no code for {type(geometry).__name__}")
 
 
-def _cost(points: Points, dtype: np.dtype[Any], instructions: float) -> float:
-    return points.depth * instructions / (2 * host.lanes(dtype))
+def instructions(geometry: Geometry, depth: int) -> float:
+    """About how many vector instructions an entry takes, whichever method a processor picks."""
+    depth = depth if geometry.span is None else geometry.span[1] - geometry.span[0]
+    if isinstance(geometry, Distance):
+        return depth * (1 if geometry.power == 2 and depth > _DEEPEST_BY_DIFFERENCES else 2)
+    return {DotProduct: depth, CoordinateProduct: 25 * depth}.get(type(geometry), 4)
 
 
 def _dot_product_error(size: int, depth: int) -> float:
@@ -100,18 +109,17 @@ def _dot_product_error(size: int, depth: int) -> float:
     return steps * _EPSILON[size]
 
 
-def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> Prepared:
+def _dot_product(geometry: DotProduct, points: Points, dtype: np.dtype[Any]) -> Operands:
     error = geometry.degree * _dot_product_error(dtype.itemsize, points.depth)
     arithmetic = dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
     width = panel_width(arithmetic, short_loops=points.depth <= _FEW_COLUMNS)
     rows, columns = points.pack(geometry.origin, geometry.scale, arithmetic, 2, width)
     fill = code.dot_products(dtype, arithmetic, False, width)
-    operands = Operands(fill, points.depth, rows.panels, columns.panels)
-    return Prepared(operands, _cost(points, arithmetic, 1))
+    return Operands(fill, points.depth, rows.panels, columns.panels)
 
 
-def _norm_sum(geometry: NormSum, points: Points, dtype: np.dtype[Any]) -> Prepared:
-    usual = middle_of(np.abs(points.columns - geometry.origin).max(axis=1) * geometry.scale)
+def _norm_sum(geometry: NormSum, points: Points, dtype: np.dtype[Any]) -> Operands:
+    usual = middle_of(np.abs(points.few - geometry.origin).max(axis=1) * geometry.scale)
     if 0 < usual < 1e6 * math.sqrt(np.finfo(dtype).tiny):
         raise ValueError(
             f"some rows are so much larger than the rest that {dtype} cannot hold the squares of "
@@ -119,23 +127,23 @@ def _norm_sum(geometry: NormSum, points: Points, dtype: np.dtype[Any]) -> Prepar
         )
     packed = points.pack(geometry.origin, geometry.scale, dtype)
     down, across = (np.sqrt(side.norms).astype(dtype) for side in packed)
-    return Prepared(Operands(code.norm_sums(dtype), row_norms=down, column_norms=across), 0)
+    return Operands(code.norm_sums(dtype), row_norms=down, column_norms=across)
 
 
 def _coordinate_product(
     geometry: CoordinateProduct, points: Points, dtype: np.dtype[Any]
-) -> Prepared:
+) -> Operands:
     arithmetic, scale = DOUBLE, points.per_column(geometry.scale)
-    if dtype != DOUBLE:
+    if dtype != DOUBLE and not points.is_window:
         # Rounding the points moves the product by at most an epsilon times their L1 norms.
-        rows, columns = points.pack(middle_of(points.columns), scale, dtype, 1)
+        rows, columns = points.pack(middle_of(points.few), scale, dtype, 1)
         roundings = points.depth * geometry.rounding + max(rows.norms.max(), columns.norms.max())
         if roundings * _EPSILON[dtype.itemsize] < _ERROR_BUDGET[dtype.itemsize]:
             arithmetic, scale = dtype, np.ones(points.depth, dtype)
     if arithmetic == DOUBLE:
         rows, columns = points.pack(0.0, 1.0, DOUBLE)
-    factor = Formula(geometry.factor(Geometry()))
-    operands = Operands(
+    factor = Formula(geometry.factor)
+    return Operands(
         code.coordinate_products(dtype, arithmetic, factor.program),
         points.depth,
         rows.panels,
@@ -143,7 +151,6 @@ def _coordinate_product(
         scale=scale,
         numbers=np.array(factor.numbers, arithmetic),
     )
-    return Prepared(operands, _cost(points, arithmetic, 25))
 
 
 class _Accuracy(NamedTuple):
@@ -170,30 +177,29 @@ class _Accuracy(NamedTuple):
         return cls(_ERROR_BUDGET[size] / error, 0.5 * error / _ERROR_BUDGET[size], 4 * error)
 
 
-def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Prepared:
+def _distance(geometry: Distance, points: Points, dtype: np.dtype[Any]) -> Operands:
     # The L1 norm bounds the rounding of a largest difference too.
     power, depth, size = 2 if geometry.power == 2 else 1, points.depth, dtype.itemsize
-    centre = middle_of(points.columns)
-    if power == 2 and depth > _DEEPEST_BY_DIFFERENCES:
-        accuracy = _Accuracy.of_dot_products(size, depth)
+    centre, accuracy = middle_of(points.few), _Accuracy.of_dot_products(size, depth)
+    by_dot_products = power == 2 and depth > _DEEPEST_BY_DIFFERENCES
+    if by_dot_products and size == 4 and depth <= _DEEPEST_WORTH_DIFFERENCES:
+        # Single precision can need so many repairs that differences are faster.
+        with np.errstate(over="ignore"):
+            norms = np.square((points.few - centre) * geometry.scale).sum(axis=1)
+        by_dot_products = not geometry.relative and bool(np.mean(norms > accuracy.limit) <= 0.1)
+    if by_dot_products:
         width = panel_width(dtype, short_loops=depth <= _FEW_COLUMNS)
         packed = points.pack(centre, geometry.scale * math.sqrt(2), dtype, 2, width)
         for side in packed[: 1 + (points.rows is not points.columns)]:
             side.norms[:] /= 2
-        # Single precision can need so many repairs that differences are faster.
-        if (
-            size == 8
-            or depth > _DEEPEST_WORTH_DIFFERENCES
-            or not (geometry.relative or np.mean(packed[1].norms > accuracy.limit) > 0.1)
-        ):
-            operands = _distance_operands(geometry, points, packed, accuracy)
-            fill = code.dot_products(dtype, dtype, True, width)
-            return Prepared(operands._replace(fill=fill), _cost(points, dtype, 1))
-    packed = points.pack(centre, geometry.scale, dtype, power)
-    operands = _distance_operands(geometry, points, packed, _Accuracy.of_differences(size, power))
-    return Prepared(
-        operands._replace(fill=code.differences(dtype, geometry.power)), _cost(points, dtype, 2)
-    )
+        fill = code.dot_products(dtype, dtype, True, width)
+    else:
+        packed = points.pack(centre, geometry.scale, dtype, power)
+        accuracy, fill = (
+            _Accuracy.of_differences(size, power),
+            code.differences(dtype, geometry.power),
+        )
+    return _distance_operands(geometry, points, packed, accuracy)._replace(fill=fill)
 
 
 def _distance_operands(

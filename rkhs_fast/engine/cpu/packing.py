@@ -12,14 +12,13 @@ from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import (
     WORD,
-    Record,
     aligned_empty,
     pointer,
     read,
     record_type,
 )
-from rkhs_fast.engine.cpu.threads import Task, run_job
-from rkhs_fast.engine.tasks import Plan
+from rkhs_fast.engine.cpu.threads import NativeJob, Task
+from rkhs_fast.engine.tasks import Plan, run_in_batches
 from rkhs_fast.samples import Array
 
 TILE = 48
@@ -74,9 +73,9 @@ def pack(
     packed = Packed(aligned_empty((padded // width, depth, width), dtype), np.empty(padded))
     transform = np.empty((2, depth))
     transform[0], transform[1] = origin, scale
-    job = Record(_Job(points, count, depth, transform, power, width, *packed))
+    job = _Job(points, count, depth, transform, power, width, *packed)
     plan = Plan(padded, 1, False, _POINTS_A_TASK, 1, cost=2.0 * padded * depth)
-    run_job(_task(dtype), job, plan, 0, 0, np.empty(0))
+    run_in_batches(NativeJob(_task(dtype), job, plan, 0, 0, np.empty(0)))
     return packed
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import multiprocessing
 import os
 import threading
@@ -14,6 +13,7 @@ import numba
 import numpy as np
 from numba import prange
 from numba.extending import register_jitable
+from numpy.typing import NDArray
 
 from rkhs_fast.config import get_config
 from rkhs_fast.engine.cpu.native.cache import compile_function, compile_native
@@ -28,17 +28,17 @@ from rkhs_fast.engine.cpu.native.pointers import (
     read,
     take_next,
 )
-from rkhs_fast.engine.tasks import Plan, run_in_batches
-from rkhs_fast.samples import Array
+from rkhs_fast.engine.tasks import Plan, block_of
 
 _CYCLES_WORTH_A_THREAD = 1e5
-_PARTIALS_BYTES = 16 << 20
 # Hardware prefetchers read past the end of a worker's memory, and would steal its neighbour's.
 _GAP_BYTES = 8192
-_PATCHES = 2
+_PATCHES = 3
 _PATCH_WORDS = 4
 _HEADER_BYTES = _PATCHES * _PATCH_WORDS * WORD
 _FORKED_WITHOUT_EXEC = 0x40  # PF_FORKNOEXEC among Linux's process flags
+
+register_jitable(block_of)
 
 
 class Task(NamedTuple):
@@ -71,6 +71,12 @@ class _Batch(NamedTuple):
     scratch_bytes: int
     partials: Any
     partial_bytes: int
+
+
+class _Merge(NamedTuple):
+    partials: Any
+    tasks: int
+    partial_bytes: int
     result: Any
 
 
@@ -78,41 +84,64 @@ class _Batch(NamedTuple):
 def open_patch(task: Task, index: int, start: int, runs: int, length: int, stride: int) -> int:
     """Return the address of runs × length zeros, which the task adds its partial sums to.
 
-    Run r is later added to the flat result from start + r·stride on. A task opens patch 0,
-    then perhaps patch 1.
+    Run r is later added to the flat result from start + r·stride on. A task opens its patches
+    in order, from 0.
     """
     header = pointer(task.partial, np.int64)
     at = index * _PATCH_WORDS
     header[at], header[at + 1], header[at + 2], header[at + 3] = start, runs, length, stride
-    address: int = task.partial + _HEADER_BYTES + index * header[1] * header[2] * WORD
+    address: int = task.partial + _HEADER_BYTES
+    for earlier in range(0, at, _PATCH_WORDS):
+        address += header[earlier + 1] * header[earlier + 2] * WORD
     values = pointer(address, np.float64)
     for position in range(runs * length):
         values[position] = 0.0
     return address
 
 
-def run_job(
-    function: Any, job: Record, plan: Plan, scratch_bytes: int, partial_size: int, result: Array
-) -> Array:
-    """Run a task function over the plan. Each task adds up to `partial_size` sums to `result`."""
-    worthwhile = int(plan.cost / _CYCLES_WORTH_A_THREAD)
-    workers = min(plan.task_count, worthwhile)
-    workers = min(get_config().thread_count, workers) if workers > 1 else 1
-    scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES
-    partial_bytes = _whole_lines(_HEADER_BYTES + partial_size * WORD)
-    most = min(max(_PARTIALS_BYTES // partial_bytes, 4 * workers), plan.task_count)
-    memory = aligned_empty((workers * scratch_bytes + most * partial_bytes,), np.uint8)
-    scratch = memory.ctypes.data
-    shared = (function, job, *plan[:5], scratch, scratch_bytes)
-    partials = (scratch + workers * scratch_bytes, partial_bytes, result)
+class NativeJob:
+    """A task function run over a plan. Each task adds up to `partial_size` sums to `result`.
 
-    def run(first: int, stop: int) -> None:
-        batch = Record(_Batch(first, 0, first, stop, *shared, *partials))
-        _run_workers(batch.address, workers)
-        _native(_merge).ctypes(batch.address)
+    `fields` is the named tuple that tasks read. `result` may be any view that starts where the
+    flat array of sums does.
+    """
 
-    run_in_batches(plan, workers, most, run)
-    return result
+    def __init__(
+        self,
+        function: Any,
+        fields: Any,
+        plan: Plan,
+        scratch_bytes: int,
+        partial_size: int,
+        result: NDArray[np.float64],
+    ) -> None:
+        self.task_count, self.cost, self.result = plan.task_count, plan.cost, result
+        workers = min(self.task_count, int(plan.cost / _CYCLES_WORTH_A_THREAD))
+        self.workers = min(get_config().thread_count, workers) if workers > 1 else 1
+        self.partial_bytes = _whole_lines(_HEADER_BYTES + partial_size * WORD)
+        scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES
+        scratch = aligned_empty((self.workers, scratch_bytes), np.uint8)
+        self._shared = (function, Record(fields), *plan[:5], scratch, scratch_bytes)
+        self._plan, self._source, self._partials = (
+            plan,
+            getattr(fields, "source", None),
+            scratch[:0],
+        )
+
+    def compute(self, first: int, stop: int) -> NDArray[np.uint8]:
+        if len(self._partials) < stop - first:
+            self._partials = self._partials[:0].copy()  # frees the old memory first
+            self._partials = aligned_empty((stop - first, self.partial_bytes), np.uint8)
+        whole = [range(first, stop)]
+        for run in self._source.load(self._plan, first, stop) if self._source else whole:
+            partials = self._partials[run.start - first :], self.partial_bytes
+            batch = Record(_Batch(run.start, 0, run.start, run.stop, *self._shared, *partials))
+            _run_workers(batch.address, self.workers)
+        return self._partials[: stop - first]
+
+    def merge(self, partials: NDArray[np.uint8]) -> None:
+        record = Record(_Merge(partials, len(partials), self.partial_bytes, self.result))
+        _native(_merge).ctypes(record.address)
 
 
 def _whole_lines(size: int) -> int:
@@ -130,11 +159,7 @@ def _work(address: int) -> None:
     across = (batch.columns + batch.width - 1) // batch.width
     index = take_next(address)
     while index < batch.stop:
-        if batch.symmetric:
-            column = int((math.sqrt(8 * index + 1) - 1) / 2)
-            row = index - column * (column + 1) // 2
-        else:
-            row, column = divmod(index, across)
+        row, column = block_of(index, batch.symmetric, across)
         row, column = row * batch.height, column * batch.width
         row_stop = min(row + batch.height, batch.rows)
         column_stop = min(column + batch.width, batch.columns)
@@ -147,8 +172,8 @@ def _work(address: int) -> None:
 
 
 def _merge(address: int) -> None:
-    batch = read(_Batch, address)
-    for index in range(batch.stop - batch.first):
+    batch = read(_Merge, address)
+    for index in range(batch.tasks):
         partial = batch.partials + index * batch.partial_bytes
         header = pointer(partial, np.int64)
         source = partial + _HEADER_BYTES

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -9,15 +10,18 @@ from numba.extending import register_jitable
 
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.geometry_code import Operands
-from rkhs_fast.engine.cpu.geometry_setup import Points, prepare
-from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.engine.cpu.geometry_setup import Points, instructions, prepare
 from rkhs_fast.engine.cpu.native.pointers import WORD, Record, call, pointer, read
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.tasks import Plan
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.samples import Array
+from rkhs_fast.kernels.geometry import few_of
+from rkhs_fast.limits import memory_limit
+from rkhs_fast.rows import Pool
 
 _OPERANDS_BYTES = len(Operands._fields) * WORD
+_BYTES_A_CYCLE = 64  # taken as the same everywhere, so that all processors cut a job alike
+_MOST_WINDOW_BYTES = 1 << 28
 
 
 class Source(NamedTuple):
@@ -34,31 +38,37 @@ class Source(NamedTuple):
 
 
 class Tiles:
-    """Holds the packed points. Reductions may use one instance from several threads at once."""
+    """Holds the packed points. Reductions may use one instance from several threads at once.
+
+    Points that are not in memory are packed a window at a time, as the tasks reach them.
+    """
 
     def __init__(
         self,
         formula: Formula,
-        rows: Array,
-        columns: Array | None,
+        rows: Pool,
+        columns: Pool | None,
         dtype: np.dtype[Any],
         *,
         exact_zeros: bool,
     ) -> None:
         self.program, self.dtype, self.symmetric = formula.program, dtype, columns is None
-        self.outputs = len(self.program.outputs)
-        points = Points(rows, rows if columns is None else columns, exact_zeros)
-        self.shape = len(points.rows), len(points.columns)
-        self._geometries = [prepare(geometry, points, dtype) for geometry in formula.geometries]
+        self.outputs, self._geometries = len(self.program.outputs), formula.geometries
+        self._rows, self._columns = rows, rows if columns is None else columns
+        self.shape, self.depth = (len(rows), len(self._columns)), rows.shape[1]
+        self._few, self._exact_zeros = few_of(self._columns), exact_zeros
+        self.whole: list[Operands] | None = None
+        if isinstance(self._rows, np.ndarray) and isinstance(self._columns, np.ndarray):
+            self.whole = self._prepared(Points(self._rows, self._columns, self._few, exact_zeros))
         with np.errstate(over="ignore"):  # reported when it reaches a result
             self._numbers = np.array(formula.numbers, dtype)
         self._tile_bytes = TILE * TILE * dtype.itemsize
         self.scratch_bytes = max(len(self._geometries), self.outputs) * self._tile_bytes
 
-    def source(self, *, diagonal: bool = True) -> Record:
+    def source(self, *, diagonal: bool = True) -> SourceRecord:
         """`diagonal` says whether `trim` keeps the pairs (i, i)."""
         source = Source(
-            Record(*(geometry.operands for geometry in self._geometries)),
+            Record(*(self.whole or [Operands(0)] * len(self._geometries))),
             len(self._geometries),
             self._numbers,
             profile_code.evaluate(self.dtype, self.program),
@@ -67,13 +77,43 @@ class Tiles:
             self.symmetric,
             diagonal,
         )
-        return Record(source)
+        return SourceRecord(self, source)
 
-    def plan(self, instructions: float) -> Plan:
+    def plan(self, each_output: float) -> Plan:
         """Cut up a reduction that spends this many vector instructions on each output."""
-        profile = 16 + len(self.program.steps) + instructions * self.outputs
-        cost = profile / (2 * host.lanes(self.dtype)) + sum(g.cost for g in self._geometries)
+        count = 16 + len(self.program.steps) + each_output * self.outputs
+        count += sum(instructions(geometry, self.depth) for geometry in self._geometries)
+        cost = count * self.dtype.itemsize / _BYTES_A_CYCLE
         return Plan.balanced(*self.shape, self.symmetric, TILE, cost)
+
+    def window(self, rows: slice, columns: slice) -> list[Operands]:
+        sides = self._rows[rows], self._columns[columns]
+        return self._prepared(Points(*sides, self._few, self._exact_zeros, is_window=True))
+
+    def _prepared(self, points: Points) -> list[Operands]:
+        return [prepare(geometry, points, self.dtype) for geometry in self._geometries]
+
+
+class SourceRecord(Record):
+    """One job's `Source`."""
+
+    def __init__(self, tiles: Tiles, source: Source) -> None:
+        super().__init__(source)
+        self._tiles, self._operands, self._copies = tiles, source.geometries, source.geometry_count
+
+    def load(self, plan: Plan, first: int, stop: int) -> Iterator[range]:
+        """Yield the tasks in runs, each while its points are packed."""
+        if self._tiles.whole is not None:
+            yield range(first, stop)
+            return
+        point_bytes = WORD * (self._tiles.depth + 1) * (self._copies + 2)
+        room = min(memory_limit() / 4, _MOST_WINDOW_BYTES)
+        for run, rows, columns in plan.windows(first, stop, int(room / point_bytes)):
+            window = self._tiles.window(rows, columns)
+            moved = Record(*(each.starting_at(rows.start, columns.start) for each in window))
+            self._operands.words[:] = moved.words
+            yield run
+            del window, moved
 
 
 @register_jitable

@@ -46,7 +46,7 @@ class Norm(NamedTuple):
 
     def between(self, rows: Array, columns: Array) -> Gram:
         distance = Distance(self.order, 1 / self.unit, relative=True)
-        return Gram(Formula(distance), rows, columns, precision="double")
+        return Gram(Formula(distance), rows, columns, precision="double", device="cpu")
 
     def envelope(self, points: Array, anchors: Array, values: Array) -> Array:
         """min over j of values[j] + ‖point − anchors[j]‖: a 1-Lipschitz function of the point."""

@@ -27,7 +27,8 @@ _OPTIONS = {"error_model": "numpy", "boundscheck": False}
 def _environment() -> str:
     digest = hashlib.sha256()
     package = Path(__file__).parents[3]
-    for source in sorted([*package.glob("engine/cpu/**/*.py"), package / "kernels/formula.py"]):
+    others = package / "kernels/formula.py", package / "engine/tasks.py"
+    for source in sorted([*package.glob("engine/cpu/**/*.py"), *others]):
         digest.update(source.read_bytes())
     versions = numba.__version__, llvmlite.__version__, numba.config.OPT, numba.config.DEBUG
     return repr(

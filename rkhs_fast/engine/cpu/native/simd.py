@@ -135,8 +135,16 @@ class Value:
         total = _tree(combine, [Value(self.builder, [part]) for part in self.parts])
         while total.lanes > 1:
             half = total.lanes // 2
-            total = combine(total._lanes(0, half), total._lanes(half, 2 * half))
+            total = combine(total._lanes(range(half)), total._lanes(range(half, 2 * half)))
         return apply(lambda part: self.builder.extract_element(part, _INDEX(0)), total)
+
+    def hadamard(self) -> Value:
+        """The Walsh-Hadamard transform across the lanes of one register."""
+        result, lanes = self, range(self.lanes)
+        for bit in (1 << power for power in range(self.lanes.bit_length() - 1)):
+            signs = Value(self.builder, [self.type([-1.0 if i & bit else 1.0 for i in lanes])])
+            result = result * signs + result._lanes([i ^ bit for i in lanes])
+        return result
 
     def any(self) -> Value:
         """Whether a comparison holds in any lane."""
@@ -156,8 +164,8 @@ class Value:
         """The position of the lowest set bit of a non-zero integer."""
         return self.intrinsic("cttz", ir.IntType(1)(1))
 
-    def _lanes(self, start: int, stop: int) -> Value:
-        picks = ir.VectorType(_INDEX, stop - start)(list(range(start, stop)))
+    def _lanes(self, chosen: Sequence[int]) -> Value:
+        picks = ir.VectorType(_INDEX, len(chosen))(list(chosen))
         return apply(lambda part: self.builder.shuffle_vector(part, part, picks), self)
 
     def _cast(self, instruction: str, dtype: np.dtype[Any]) -> Value:

@@ -11,11 +11,11 @@ from numpy.typing import NDArray
 
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.native.cache import compile_native
-from rkhs_fast.engine.cpu.native.pointers import WORD, Record, call, pointer, read, record_type
+from rkhs_fast.engine.cpu.native.pointers import WORD, call, pointer, read, record_type
 from rkhs_fast.engine.cpu.packing import TILE
-from rkhs_fast.engine.cpu.threads import Task, open_patch, run_job
+from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill_geometries, trim
-from rkhs_fast.samples import Array
+from rkhs_fast.engine.tasks import Plan
 
 
 class _Job(NamedTuple):
@@ -26,22 +26,26 @@ class _Job(NamedTuple):
     column_sums_offset: int
 
 
-def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> Array:
-    """Return the sums indexed [output, bin, bin], counting the pairs (i, i) by half, or not."""
+def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> NativeJob:
+    """The result is indexed [output, bin, bin], counting the pairs (i, i) by half, or not."""
     edges, count, outputs = np.ascontiguousarray(edges, np.int64), len(edges) - 1, tiles.outputs
     add = profile_code.add_to_column_sums(tiles.dtype, tiles.program)
-    job = Record(_Job(tiles.source(diagonal=diagonal), edges, count, add, tiles.scratch_bytes))
+    job = _Job(tiles.source(diagonal=diagonal), edges, count, add, tiles.scratch_bytes)
     plan = tiles.plan(1)
-    # A block meets one bin more than the edges inside it.
-    most_bins = count if count < 16 else np.bincount(edges[:-1] // plan.height).max() + 1
     scratch_bytes = tiles.scratch_bytes + outputs * TILE * WORD
-    result = np.zeros((count, count, outputs))
-    run_job(_task(tiles.dtype), job, plan, scratch_bytes, int(most_bins**2 * outputs), result)
-    return result.transpose(2, 0, 1)
+    partial_size = most_bins_met(edges, plan) ** 2 * outputs
+    result = np.zeros((count, count, outputs)).transpose(2, 0, 1)
+    return NativeJob(_task(tiles.dtype), job, plan, scratch_bytes, partial_size, result)
+
+
+def most_bins_met(edges: NDArray[np.int64], plan: Plan) -> int:
+    """A block meets one bin more than the edges inside it."""
+    count = len(edges) - 1
+    return count if count < 16 else int(np.bincount(edges[:-1] // plan.height).max()) + 1
 
 
 @register_jitable
-def _bin_of(edges: Any, count: int, index: int) -> int:
+def bin_of(edges: Any, count: int, index: int) -> int:
     low, high = 0, count
     while high - low > 1:
         middle = (low + high) // 2
@@ -75,10 +79,10 @@ def _task(dtype: np.dtype[Any]) -> Any:
         job = read(_Job, task.job)
         source = read(Source, job.source)
         edges, outputs, tiles = pointer(job.edges, np.int64), source.outputs, task.scratch
-        top = _bin_of(edges, job.bin_count, task.row_start)
-        left = _bin_of(edges, job.bin_count, task.column_start)
-        down = _bin_of(edges, job.bin_count, task.row_stop - 1) + 1 - top
-        across = _bin_of(edges, job.bin_count, task.column_stop - 1) + 1 - left
+        top = bin_of(edges, job.bin_count, task.row_start)
+        left = bin_of(edges, job.bin_count, task.column_start)
+        down = bin_of(edges, job.bin_count, task.row_stop - 1) + 1 - top
+        across = bin_of(edges, job.bin_count, task.column_stop - 1) + 1 - left
         corner, stride = (top * job.bin_count + left) * outputs, job.bin_count * outputs
         patch = open_patch(task, 0, corner, down, across * outputs, stride)
         sums_address = tiles + job.column_sums_offset
@@ -87,7 +91,7 @@ def _task(dtype: np.dtype[Any]) -> Any:
             sums[at] = 0.0
 
         for column in range(task.column_start, task.column_stop, TILE):
-            column_bin, row_bin = _bin_of(edges, job.bin_count, column), top
+            column_bin, row_bin = bin_of(edges, job.bin_count, column), top
             column_stop = min(column + TILE, task.column_stop)
             stop = min(task.row_stop, column_stop)
             for row in range(task.row_start, stop, TILE):

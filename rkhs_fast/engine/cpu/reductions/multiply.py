@@ -11,7 +11,6 @@ from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.code import Code, Variable, vector_function
 from rkhs_fast.engine.cpu.native.pointers import (
     WORD,
-    Record,
     aligned_empty,
     call,
     read,
@@ -19,7 +18,7 @@ from rkhs_fast.engine.cpu.native.pointers import (
 )
 from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.packing import TILE, panel_width, whole_tiles
-from rkhs_fast.engine.cpu.threads import Task, open_patch, run_job
+from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill, trim
 from rkhs_fast.samples import Array
 
@@ -34,8 +33,8 @@ class _Job(NamedTuple):
     vector_times: Any
 
 
-def multiply(tiles: Tiles, vectors: Array) -> Array:
-    """Return the products with the rows of `vectors`, indexed [output, vector, row]."""
+def multiply(tiles: Tiles, vectors: Array) -> NativeJob:
+    """The result holds the products with the rows of `vectors`, indexed [output, vector, row]."""
     (count, length), dtype = vectors.shape, tiles.dtype
     padded = aligned_empty((count, whole_tiles(length)), dtype)
     padded[:, :length], padded[:, length:] = vectors, 0
@@ -45,8 +44,8 @@ def multiply(tiles: Tiles, vectors: Array) -> Array:
     sides = 2 if tiles.symmetric else 1
     plan = tiles.plan(1.5 * sides * count)
     partial_size = sides * tiles.outputs * count * plan.height
-    run_job(_task(dtype), Record(job), plan, tiles.scratch_bytes, partial_size, result)
-    return result[..., : tiles.shape[0]]
+    result = result[..., : tiles.shape[0]]
+    return NativeJob(_task(dtype), job, plan, tiles.scratch_bytes, partial_size, result)
 
 
 @vector_function

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.code import Code, Variable, vector_function
-from rkhs_fast.engine.cpu.native.pointers import Record, aligned_empty, call, read, record_type
+from rkhs_fast.engine.cpu.native.pointers import aligned_empty, call, read, record_type
 from rkhs_fast.engine.cpu.native.simd import Value, maximum
 from rkhs_fast.engine.cpu.packing import TILE, whole_tiles
-from rkhs_fast.engine.cpu.threads import Task, run_job
+from rkhs_fast.engine.cpu.threads import NativeJob, Task
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill_geometries
+from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.samples import Array
 
 # Each row of each tile takes its noise from a window of this table.
@@ -43,8 +44,11 @@ def nearest(
     padded[:columns], padded[columns:] = offsets, np.inf
     noise = np.multiply(_NOISE, blur, out=aligned_empty(_NOISE.shape, np.float64))
     best = np.full((rows, count, 3), np.inf)
-    job = Record(_Job(tiles.source(), _scan(squared), padded, noise, count, best))
-    run_job(_task(), job, tiles.plan(1).in_strips(TILE), tiles.scratch_bytes, 0, np.empty(0))
+    job, plan = (
+        _Job(tiles.source(), _scan(squared), padded, noise, count, best),
+        tiles.plan(1).in_strips(TILE),
+    )
+    run_in_batches(NativeJob(_task(), job, plan, tiles.scratch_bytes, 0, np.empty(0)))
     return best[:, :, 1].T.copy(), best[:, :, 2].T.view(np.int64).copy()
 
 

@@ -9,10 +9,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.engine.cpu.native.cache import compile_native
-from rkhs_fast.engine.cpu.native.pointers import Record, pointer, read, record_type
+from rkhs_fast.engine.cpu.native.pointers import pointer, read, record_type
 from rkhs_fast.engine.cpu.packing import TILE
-from rkhs_fast.engine.cpu.threads import Task, open_patch, run_job
+from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill
+from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.samples import Array
 
 
@@ -24,8 +25,11 @@ class _Job(NamedTuple):
 
 def store(tiles: Tiles, out: NDArray[Any]) -> Array:
     """Fill `out` with the first output. Returns one number, which is finite if all entries are."""
-    job = Record(_Job(tiles.source(), out, out.strides[0]))
-    return run_job(_task(tiles.dtype), job, tiles.plan(32), tiles.scratch_bytes, 1, np.zeros(1))
+    job, check = _Job(tiles.source(), out, out.strides[0]), np.zeros(1)
+    run_in_batches(
+        NativeJob(_task(tiles.dtype), job, tiles.plan(32), tiles.scratch_bytes, 1, check)
+    )
+    return check
 
 
 @cache

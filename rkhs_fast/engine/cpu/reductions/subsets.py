@@ -14,12 +14,11 @@ from numpy.typing import NDArray
 
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.code import Code, Variable, vector_function
-from rkhs_fast.engine.cpu.native.pointers import WORD, Record, call, read, record_type
+from rkhs_fast.engine.cpu.native.pointers import WORD, call, read, record_type
 from rkhs_fast.engine.cpu.native.simd import Value, where
 from rkhs_fast.engine.cpu.packing import TILE
-from rkhs_fast.engine.cpu.threads import Task, open_patch, run_job
+from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill, trim
-from rkhs_fast.samples import Array
 
 
 class _Job(NamedTuple):
@@ -29,8 +28,8 @@ class _Job(NamedTuple):
     add_subsets: Any
 
 
-def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) -> Array:
-    """Return sums indexed [output, subset, kind], counting the pairs (i, i) by half, or not.
+def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) -> NativeJob:
+    """The result is indexed [output, subset, kind], counting the pairs (i, i) by half, or not.
 
     Kind 0 takes the pairs with both ends in the subset, and kind 1 each pair once for each end.
     """
@@ -43,7 +42,7 @@ def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) 
     share = np.bitwise_count(members[:, 0]).sum() / tiles.shape[0]
     plan = tiles.plan(count * (0.01 + float(share)))
     result = np.zeros((tiles.outputs, count, 2))
-    return run_job(_task(tiles.dtype), Record(job), plan, tiles.scratch_bytes, result.size, result)
+    return NativeJob(_task(tiles.dtype), job, plan, tiles.scratch_bytes, result.size, result)
 
 
 @vector_function

@@ -1,0 +1,70 @@
+"""What users store: NumPy archives with a versioned JSON header and no pickle."""
+
+from __future__ import annotations
+
+import json
+import os
+import secrets
+import zipfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast import __version__
+
+
+def write_archive(
+    path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, Any]
+) -> None:
+    """Replace the file whole, or leave it as it was."""
+    text = json.dumps({**header, "written_by": __version__}, allow_nan=False).encode()
+    target = Path(path).resolve()
+    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
+    try:
+        with temporary.open("xb") as file:
+            np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(target)
+    except OSError as error:
+        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
+    finally:
+        temporary.unlink(missing_ok=True)
+
+
+class NewerError(ValueError):
+    """The file needs a later release."""
+
+
+@contextmanager
+def read_archive(
+    path: str | os.PathLike[str], kind: str, newest: int
+) -> Iterator[tuple[dict[str, Any], dict[str, Any]]]:
+    """Gives the header and the arrays. What the `with` block cannot make of them is damage too."""
+    faults = (
+        zipfile.BadZipFile,
+        EOFError,
+        OSError,
+        LookupError,
+        RuntimeError,
+        TypeError,
+        ValueError,
+    )
+    with Path(path).open("rb") as file:
+        try:
+            arrays = dict(np.lib.npyio.NpzFile(file))
+            header = json.loads(arrays.pop("header").tobytes())
+            if (version := {kind: int(header["version"])}[header["format"]]) > newest:
+                raise NewerError(f"is in format {version}, and this release reads up to {newest}")
+            yield header, arrays
+        except NewerError as error:
+            raise ValueError(
+                f"{path} {error}: upgrade to rkhs_fast {header.get('written_by')} or later"
+            ) from None
+        except faults as error:
+            raise ValueError(
+                f"{path} is not an {kind}, or is damaged ({type(error).__name__}: {error})"
+            ) from None

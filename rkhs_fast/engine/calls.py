@@ -1,0 +1,133 @@
+"""Where a public call meets the `comm` and `checkpoint` settings, and its jobs follow them."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from contextvars import ContextVar
+from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from rkhs_fast.config import config_context, get_config
+from rkhs_fast.engine.checkpoints import Checkpoint, postponed_termination
+from rkhs_fast.engine.fingerprints import Fingerprint
+from rkhs_fast.engine.tasks import Job, run_in_batches
+
+if TYPE_CHECKING:
+    from rkhs_fast.engine.ranks import Team
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+_CYCLES_WORTH_SHARING = 2e7
+_CYCLES_WORTH_SAVING = 2e8
+
+_team: ContextVar[Team | None] = ContextVar("rkhs_fast_team", default=None)
+_checkpoint: ContextVar[Checkpoint | None] = ContextVar("rkhs_fast_checkpoint", default=None)
+
+
+def run_sum(recipe: Callable[[], Job]) -> Any:
+    """Make a job and run it: on all ranks, and from a checkpoint, if the call has those.
+
+    Other ranks make the job too, so `recipe` must pickle.
+    """
+    job, team, checkpoint = recipe(), _team.get(), _checkpoint.get()
+    if team is None and checkpoint is None:
+        return run_in_batches(job)
+    with _holding(_team, None), _holding(_checkpoint, None):  # jobs inside its tasks stay local
+        if team is not None and job.cost > _CYCLES_WORTH_SHARING and job.task_count > 1:
+            job = team.shared(recipe, job)
+        if checkpoint is None or job.cost < _CYCLES_WORTH_SAVING:
+            return run_in_batches(job)
+        return checkpoint.run(job, Fingerprint(recipe, job.task_count, job.partial_bytes).digest)
+
+
+def collective(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a call that all ranks make together, and whose result they all get."""
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        config = get_config()
+        is_alone = config.comm is None or config.comm.size == 1
+        if is_alone or threading.current_thread() is not threading.main_thread():
+            return function(*arguments, **keywords)
+        from rkhs_fast.engine.ranks import Team
+
+        inputs = _inputs(function, arguments, keywords)
+        team = Team(config.comm, function.__qualname__, inputs)
+
+        def lead() -> tuple[R, list[Any]]:
+            with _holding(_team, team):
+                return function(*arguments, **keywords), list(map(_state_of, inputs.values()))
+
+        with config_context(comm=None, threads=config.threads or team.threads):
+            if team.rank == 0:
+                return team.lead(lead)[0]  # type: ignore[no-any-return]
+            # Rank 0 needs the others to finish the batch that it will save.
+            waiting = postponed_termination() if config.checkpoint else nullcontext()
+            with waiting, config_context(progress=False, checkpoint=None):
+                result, states = team.serve()
+        for value, state in zip(inputs.values(), states, strict=True):
+            _set_state(value, state)
+        return result  # type: ignore[no-any-return]
+
+    return call
+
+
+def resumable(function: Callable[P, R]) -> Callable[P, R]:
+    """Mark a collective call that keeps a checkpoint. An `rng` of None becomes its stored seed."""
+
+    @functools.wraps(function)
+    def call(*arguments: P.args, **keywords: P.kwargs) -> R:
+        if (folder := get_config().checkpoint) is None:
+            return function(*arguments, **keywords)
+        name, inputs = function.__name__.strip("_"), _inputs(function, arguments, keywords)
+        checkpoint = Checkpoint(folder, name, Fingerprint(name, inputs).digest)
+        if "rng" in inspect.signature(function).parameters and keywords.get("rng") is None:
+            keywords["rng"] = checkpoint.seed
+        with config_context(checkpoint=None), _holding(_checkpoint, checkpoint):
+            return function(*arguments, **keywords)
+
+    return collective(call)
+
+
+def _inputs(function: Callable[..., Any], arguments: Any, keywords: Any) -> dict[str, Any]:
+    """Arguments at their default are left out, so that a new option keeps old fingerprints."""
+    signature, config = inspect.signature(function), get_config()
+    try:
+        given = signature.bind(*arguments, **keywords).arguments
+    except TypeError:
+        given = {"arguments": arguments, **keywords}  # the call itself will say what is wrong
+    defaults = {name: parameter.default for name, parameter in signature.parameters.items()}
+    return {"precision": config.precision, "device": config.device} | {
+        name: value
+        for name, value in given.items()
+        if not (type(value) is type(defaults.get(name, ...)) and value == defaults.get(name))
+    }
+
+
+def _state_of(value: Any) -> Any:
+    """What a call may change in an argument: a generator's position, or an estimator's fit."""
+    if isinstance(value, np.random.Generator):
+        return value.bit_generator.state
+    return vars(value) if hasattr(type(value), "fit") else None
+
+
+def _set_state(value: Any, state: Any) -> None:
+    if isinstance(value, np.random.Generator):
+        value.bit_generator.state = state
+    elif state is not None:
+        value.__dict__ = state
+
+
+@contextmanager
+def _holding(variable: ContextVar[Any], value: Any) -> Iterator[None]:
+    token = variable.set(value)
+    try:
+        yield
+    finally:
+        variable.reset(token)

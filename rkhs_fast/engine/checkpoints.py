@@ -1,0 +1,84 @@
+"""One call's finished tasks, kept in a file. docs/hpc.md specifies its format."""
+
+from __future__ import annotations
+
+import os
+import secrets
+import signal
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from rkhs_fast.archives import read_archive, write_archive
+from rkhs_fast.engine.tasks import Job, run_in_batches
+
+FORMAT, VERSION = "rkhs_fast checkpoint", 1
+_SOONEST_SECONDS, _LATEST_SECONDS = 1.0, 60.0
+_WORK_AT_RISK = 0.05  # of the time since the call began
+_TIME_FOR_SAVING = 0.005
+
+
+class Checkpoint:
+    """Opens the call's file in `folder`, or starts it with a fresh seed."""
+
+    def __init__(self, folder: str | os.PathLike[str], call: str, fingerprint: str) -> None:
+        self._path = Path(folder, f"{call}-{fingerprint}.npz")
+        self._identity = {"format": FORMAT, "version": VERSION, "fingerprint": fingerprint}
+        self._done: dict[str, int] = {}
+        self._results: dict[str, Any] = {}
+        self._started = time.monotonic()
+        self._due = self._started + _SOONEST_SECONDS
+        if not self._path.exists():
+            self._path.parent.mkdir(parents=True, exist_ok=True)
+            self.seed = secrets.randbelow(10**9)
+            self._save()
+            return
+        with read_archive(self._path, FORMAT, VERSION) as (header, arrays):
+            owner, self.seed = header["fingerprint"], int(header["seed"])
+            self._done = {job: int(count) for job, count in header["tasks_done"].items()}
+            self._results = {job: arrays[job] for job in self._done}
+        if owner != fingerprint:
+            raise ValueError(f"{self._path} belongs to another call: move it away")
+
+    def run(self, job: Job, name: str) -> Any:
+        """Go on with a job from where it stopped. `name` is a fingerprint of all that shapes it."""
+        if name in self._done:
+            job.result[...] = self._results[name]
+
+        def after(done: int) -> None:
+            if signals or done == job.task_count or time.monotonic() >= self._due:
+                self._done[name], self._results[name] = done, job.result.copy()
+                self._save()
+            if signals:
+                raise SystemExit(128 + signals[0])
+
+        with postponed_termination() as signals:
+            return run_in_batches(job, self._done.get(name, 0), after)
+
+    def _save(self) -> None:
+        before = time.monotonic()
+        header = {**self._identity, "seed": self.seed, "tasks_done": self._done}
+        write_archive(self._path, header, self._results)
+        now = time.monotonic()
+        pause = max(_WORK_AT_RISK * (now - self._started), (now - before) / _TIME_FOR_SAVING)
+        self._due = now + min(max(pause, _SOONEST_SECONDS), _LATEST_SECONDS)
+
+
+@contextmanager
+def postponed_termination() -> Iterator[list[int]]:
+    """Gives a list that collects SIGTERM, and passes the signal on when the block ends."""
+    signals: list[int] = []
+    usual = signal.getsignal(signal.SIGTERM)
+    if usual in (None, signal.SIG_IGN) or threading.current_thread() is not threading.main_thread():
+        yield signals
+        return
+    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
+    try:
+        yield signals
+    finally:
+        signal.signal(signal.SIGTERM, usual)
+        if signals:
+            signal.raise_signal(signal.SIGTERM)

@@ -1,0 +1,81 @@
+"""A digest of a call's or a job's inputs, which any process finds again from equal inputs."""
+
+from __future__ import annotations
+
+import hashlib
+from functools import partial
+from numbers import Number
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast.kernels import Radial
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.rows import panels
+from rkhs_fast.samples import column_names
+
+
+class Fingerprint:
+    """Attributes:
+    digest: 32 hexadecimal digits.
+    parts: The arrays, objects and profiles met, in an order that equal inputs share.
+    """
+
+    def __init__(self, *values: Any) -> None:
+        self.parts: list[Any] = []
+        self._hash = hashlib.sha256()
+        self._add(values)
+        self.digest = self._hash.hexdigest()[:32]
+
+    def _note(self, *words: object) -> None:
+        self._hash.update(ascii(words).encode())
+
+    def _add(self, value: Any) -> None:
+        if isinstance(value, np.generic):
+            value = value.item()
+        if value is None or isinstance(value, Number | str | bytes | slice | range | np.dtype):
+            self._note(value)
+        elif isinstance(value, np.ndarray):
+            self._add_array(value)
+        elif isinstance(value, list | tuple):
+            self._note("list", len(value))
+            for item in value:
+                self._add(item)
+        elif isinstance(value, dict):
+            self._add(list(value.items()))
+        elif (names := column_names(value)) is not None:
+            self._add([(name, np.asarray(value[name])) for name in names])
+        elif hasattr(type(value), "toarray"):
+            value = value.tocsr()
+            self._add((value.shape, value.data, value.indices, value.indptr))
+        elif hasattr(type(value), "__array__"):
+            self._add_array(np.asarray(value))
+        else:
+            self._add_object(value)
+
+    def _add_array(self, array: Any) -> None:
+        self.parts.append(array)
+        self._note(array.shape, array.dtype.str)
+        if isinstance(array, np.ma.MaskedArray):
+            self._add((np.ma.getmaskarray(array), array.data))
+        elif array.dtype.kind not in "biuf" or array.ndim == 0:
+            self._note(array.tolist())
+        else:
+            for rows in panels(len(array), array[:1].size):
+                self._hash.update(np.ascontiguousarray(array[rows]).data)
+
+    def _add_object(self, value: Any) -> None:
+        self._note(getattr(value, "__name__", type(value).__name__))
+        if isinstance(value, Radial):
+            self.parts.append(value.profile)
+            self._add((value.bandwidth, Formula(Radial(value.profile).expression(Frame(())))))
+        elif isinstance(value, np.random.Generator):
+            self._add(value.bit_generator)
+        elif isinstance(value, np.random.BitGenerator | np.random.SeedSequence):
+            self._add(value.state)
+        elif isinstance(value, partial):
+            self._add((value.func, value.args, value.keywords))
+        elif not callable(value) or hasattr(type(value), "__dataclass_fields__"):
+            self.parts.append(value)
+            self._add(value.__getstate__())

@@ -1,0 +1,65 @@
+"""Keeps a call within its memory and its threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from typing import Any
+
+from rkhs_fast.config import get_config
+
+
+def memory_limit() -> float:
+    return get_config().memory_bytes
+
+
+def require_memory(needed: float, purpose: str, alternative: str) -> None:
+    if needed > (limit := memory_limit()):
+        raise MemoryError(
+            f"{purpose} needs {in_units(needed)}, and {in_units(limit)} can be spared: "
+            f"{alternative}"
+        )
+
+
+def in_units(size: float) -> str:
+    unit, name = (1e12, "TB") if size > 999e9 else (1e9, "GB") if size > 999e6 else (1e6, "MB")
+    return f"{size / unit:.3g} {name}"
+
+
+# BLAS has one limit for the process, so the blocks open on all threads must agree on it.
+_lock = threading.Lock()
+_wanted: list[int] = []
+_callers: list[int] = []
+
+
+@contextmanager
+def blas_threads(count: int | None = None) -> Iterator[None]:
+    """Hold BLAS to the configured threads, or to `count`. It never gets more than it had."""
+    count = min(count or get_config().thread_count, get_config().thread_count)
+    with _lock:
+        if not _wanted:
+            _callers[:] = [library.get_num_threads() for library in _libraries()]
+        _wanted.append(count)
+        _apply()
+    try:
+        yield
+    finally:
+        with _lock:
+            _wanted.remove(count)
+            _apply()
+
+
+def _apply() -> None:
+    for library, before in zip(_libraries(), _callers, strict=True):
+        if (count := min([before, *_wanted])) != library.get_num_threads():
+            library.set_num_threads(count)
+
+
+@cache
+def _libraries() -> list[Any]:
+    import scipy.linalg  # noqa: F401  (loads SciPy's own BLAS, so that it is found)
+    from threadpoolctl import ThreadpoolController
+
+    return list(ThreadpoolController().select(user_api="blas").lib_controllers)

@@ -1,0 +1,95 @@
+"""Samples too large to copy, read a panel of rows at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.limits import memory_limit
+
+_PANEL_VALUES = 1 << 17
+_COPIES_AT_ONCE = 4  # a call on rows in memory converts, pools and packs them
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Matrices of any real dtype, one below another, that act as one of float64.
+
+    Row i is row `order[i]` of the stack. Indexing, by rows and then a slice of columns, copies.
+    """
+
+    parts: tuple[NDArray[Any], ...]
+    order: NDArray[np.intp] | None = None
+
+    def __len__(self) -> int:
+        return sum(map(len, self.parts)) if self.order is None else len(self.order)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), self.parts[0].shape[1]
+
+    def __getitem__(self, key: Any) -> NDArray[np.float64]:
+        if isinstance(key, tuple):
+            return replace(self, parts=tuple(part[:, key[1]] for part in self.parts))[key[0]]
+        if self.order is not None:
+            key = self.order[key]
+        elif isinstance(key, slice):
+            key = np.arange(*key.indices(len(self)))
+        points = np.empty((len(key), self.shape[1]))
+        for panel in panels(*points.shape):
+            start, wanted = 0, key[panel]
+            for part in self.parts:
+                (inside,) = np.nonzero((wanted >= start) & (wanted < start + len(part)))
+                points[panel][inside] = part[wanted[inside] - start]
+                start += len(part)
+        return points
+
+
+@dataclass(frozen=True, eq=False)
+class SideBySide:
+    """Samples with equally many rows, that act as one with all their columns."""
+
+    parts: tuple[Pool, ...]
+
+    def __len__(self) -> int:
+        return len(self.parts[0])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self), sum(part.shape[1] for part in self.parts)
+
+    def __getitem__(self, rows: Any) -> NDArray[np.float64]:
+        return np.hstack([part[rows] for part in self.parts])
+
+
+Pool: TypeAlias = NDArray[np.float64] | Rows | SideBySide
+"""Checked points, in memory or not. Code that takes them uses `len`, `shape` and indexing."""
+
+
+def fits_in_memory(values: int) -> bool:
+    """Whether a call may copy this many coordinates whole."""
+    return values <= _PANEL_VALUES or 8 * _COPIES_AT_ONCE * values <= memory_limit()
+
+
+def stacked(*parts: NDArray[Any], order: NDArray[np.intp] | None = None) -> Pool:
+    """The parts one below another, and then in `order`: copied if they fit, and else left."""
+    if not fits_in_memory(sum(part.size for part in parts)):
+        return Rows(parts, order)
+    whole = np.concatenate(parts, dtype=np.float64) if len(parts) > 1 else parts[0]
+    whole = np.ascontiguousarray(whole, np.float64)
+    return whole if order is None else whole.take(order, axis=0)
+
+
+def side_by_side(*parts: Pool) -> Pool:
+    joined = SideBySide(parts)
+    return joined[:] if fits_in_memory(len(joined) * joined.shape[1]) else joined
+
+
+def panels(length: int, values_each: int) -> Iterator[slice]:
+    """Cut a range into slices that each hold a megabyte or so."""
+    step = max(_PANEL_VALUES // max(values_each, 1), 1)
+    return (slice(start, start + step) for start in range(0, length, step))
