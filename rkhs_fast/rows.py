@@ -80,8 +80,14 @@ def stacked(*parts: NDArray[Any], order: NDArray[np.intp] | None = None) -> Pool
     if not fits_in_memory(sum(part.size for part in parts)):
         return Rows(parts, order)
     whole = np.concatenate(parts, dtype=np.float64) if len(parts) > 1 else parts[0]
-    whole = np.ascontiguousarray(whole, np.float64)
+    whole = np.require(whole, np.float64, "CA")
     return whole if order is None else whole.take(order, axis=0)
+
+
+def reordered(points: Pool, order: NDArray[np.intp]) -> Pool:
+    if isinstance(points, Rows):
+        return Rows(points.parts, order if points.order is None else points.order[order])
+    return points[order]
 
 
 def side_by_side(*parts: Pool) -> Pool:

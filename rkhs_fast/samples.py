@@ -11,6 +11,8 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.rows import panels
+
 Array: TypeAlias = NDArray[np.float64]
 Data: TypeAlias = Any
 """Anything NumPy can make a real array of, a sparse matrix, or a pandas, polars or Arrow table."""
@@ -28,11 +30,11 @@ class Columns(NamedTuple):
     names: tuple[Hashable, ...] | None
 
 
-def as_samples(**samples: Data) -> tuple[list[Array], Columns]:
+def as_samples(*, in_place: bool = False, **samples: Data) -> tuple[list[Array], Columns]:
     """Check samples that must share their columns; the keywords name them in errors."""
     arrays, columns = [], None
     for argument, data in samples.items():
-        points, found = as_points(data, argument, columns)
+        points, found = as_points(data, argument, columns, in_place=in_place)
         if columns is None or columns.names is None:
             columns = found
         arrays.append(points)
@@ -40,14 +42,17 @@ def as_samples(**samples: Data) -> tuple[list[Array], Columns]:
     return arrays, columns
 
 
-def as_points(data: Data, argument: str, like: Columns | None = None) -> tuple[Array, Columns]:
+def as_points(
+    data: Data, argument: str, like: Columns | None = None, *, in_place: bool = False
+) -> tuple[Array, Columns]:
     """Return `data` as finite, C-ordered float64 rows, with its columns in the order of `like`.
 
-    An array that already has that form is not copied.
+    An array that already has that form is not copied. With `in_place`, no array of real numbers
+    is: it keeps its dtype and layout, for `rows.stacked` to convert if there is room.
     """
     names = column_names(data)
     if names is None:
-        points = _real_matrix(data, argument)
+        points = _real_matrix(data, argument, in_place)
     else:
         wanted = names if like is None or like.names is None else like.names
         if like is not None and wanted != names:
@@ -134,7 +139,7 @@ def _table_matrix(
     return points
 
 
-def _real_matrix(data: Data, argument: str) -> Array:
+def _real_matrix(data: Data, argument: str, in_place: bool) -> Array:
     if hasattr(type(data), "toarray"):
         data = data.toarray()
     try:
@@ -153,7 +158,7 @@ def _real_matrix(data: Data, argument: str) -> Array:
     if type(data) is not np.ndarray and (masked := _masked_cells(data)) is not None:
         row, column = np.argwhere(masked.reshape(values.shape))[0]
         raise ValueError(f"{argument} has a masked value at {_cell(row, column, None)}")
-    return _to_float(values, argument, None)
+    return values if in_place and values.dtype.kind in "biuf" else _to_float(values, argument, None)
 
 
 def _masked_cells(data: Data) -> NDArray[np.bool_] | None:
@@ -180,8 +185,13 @@ def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] |
 
 def _require_finite(points: Array, argument: str, names: tuple[Hashable, ...] | None) -> None:
     # The extremes reveal any NaN or infinity without a temporary as large as the data.
-    if not (points.min() >= -_LARGEST and points.max() <= _LARGEST):
-        row, column = np.argwhere(~(np.abs(points) <= _LARGEST))[0]
+    if float(points.min()) >= -_LARGEST and float(points.max()) <= _LARGEST:
+        return
+    for rows in panels(*points.shape):
+        faults = np.argwhere(~(np.abs(points[rows]) <= np.float64(_LARGEST)))
+        if not len(faults):
+            continue
+        row, column = faults[0] + (rows.start, 0)
         value = "NaN" if np.isnan(points[row, column]) else points[row, column]
         raise ValueError(
             f"{argument} has {value} at {_cell(row, column, names)}; "

@@ -111,3 +111,20 @@ def lipschitz_lp(x, y, metric="euclidean", p=None, q=None, bounded=False):
     )
     assert solution.success
     return -solution.fun
+
+
+def hsic(first, second, unbiased=True):
+    """From two Gram matrices. The U-statistic is the mean over all distinct i, j, q, r."""
+    n = len(first)
+    if not unbiased:
+        centring = np.eye(n) - 1 / np.longdouble(n)
+        return float(np.trace(first @ centring @ second @ centring) / n**2)
+    if n <= 8:
+        terms = (
+            first[i, j] * (second[i, j] + second[q, r] - 2 * second[i, q])
+            for i, j, q, r in itertools.permutations(range(n), 4)
+        )
+        return float(sum(terms) / math.perm(n, 4))
+    a, b = (matrix - np.diag(np.diag(matrix)) for matrix in (first, second))
+    a = a - a.sum(0) / (n - 2) - a.sum(1)[:, None] / (n - 2) + a.sum() / (n - 1) / (n - 2)
+    return float((a * b).sum() / (n * (n - 3)))

@@ -7,7 +7,6 @@ came from. A permutation test stays exact for that reason.
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
 from dataclasses import replace
 from functools import cached_property
 from typing import Any
@@ -19,6 +18,7 @@ from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
+from rkhs_fast.rows import Pool, panels, stacked
 from rkhs_fast.samples import Array, Data, as_samples
 
 _MEDIAN_ROWS = 1000
@@ -39,14 +39,14 @@ def resolve_kernel(kernel: Kernel | None, *samples: Data) -> Kernel:
     """
     if not samples:
         raise TypeError("resolve_kernel needs at least one sample")
-    arrays, _ = as_samples(**{f"sample {n}": data for n, data in enumerate(samples, start=1)})
-    return Pooled(np.concatenate(arrays) if len(arrays) > 1 else arrays[0]).resolve(kernel)
+    named = {f"sample {n}": data for n, data in enumerate(samples, start=1)}
+    return Pooled(stacked(*as_samples(in_place=True, **named)[0])).resolve(kernel)
 
 
 class Pooled:
     """Checked rows, and the summaries of them that bandwidths need, each computed once."""
 
-    def __init__(self, points: Array) -> None:
+    def __init__(self, points: Pool) -> None:
         self.points = points
         self._medians: dict[tuple[int, bool], float] = {}
 
@@ -90,7 +90,9 @@ class Pooled:
         count, depth = self.points.shape
         centre, spread = np.empty(depth), np.empty(depth)
         clipped = min(math.ceil(_CLIPPED_SHARE * (count - 1)), (count - 1) // 2)
-        for columns in _blocks(depth, count):
+        # Eight columns fill a cache line. Rows that are not in memory leave no room for that many.
+        most = _BLOCK_VALUES // 8 if isinstance(self.points, np.ndarray) else count
+        for columns in panels(depth, min(count, most) // 2):
             values = self.points[:, columns].T.copy()
             values.sort()  # sums in sorted order cannot depend on the order of the rows
             centre[columns] = values[:, count // 2]
@@ -124,12 +126,12 @@ class Pooled:
         """Rows evenly spaced in the order of their distance from the centre."""
         count, depth = self.points.shape
         if count <= _MEDIAN_ROWS:
-            return self.points
+            return self.points[:]
         # Rounded distances come first. Ties fall to a projection on an arbitrary direction.
         keys = np.empty((count, 2), np.float32)
         direction = np.sqrt(np.arange(depth) + math.pi)
         with np.errstate(over="ignore", invalid="ignore"):
-            for rows in _blocks(count, depth):
+            for rows in panels(count, depth):
                 offsets = (self.points[rows] - self.centre) * scale
                 keys[rows, 0] = np.einsum("ij,j->i", offsets, direction)
                 keys[rows, 1] = np.einsum("ij,ij->i", offsets, offsets)
@@ -140,11 +142,6 @@ class Pooled:
 def _with_bandwidth(kernel: Any, bandwidth: Any) -> Stationary:
     changed: Stationary = replace(kernel, bandwidth=bandwidth)
     return changed
-
-
-def _blocks(length: int, values_each: int) -> Iterator[slice]:
-    step = max(_BLOCK_VALUES // values_each, 8)
-    return (slice(start, start + step) for start in range(0, length, step))
 
 
 def _nonzero_median(powers: Array, root: float) -> float:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+from copy import copy
 from functools import cache
 from typing import Any
 
@@ -11,8 +13,11 @@ from numpy.typing import NDArray
 from rkhs_fast.config import config_context, get_config
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.samples import Array, Data, as_points
+from rkhs_fast.limits import require_memory
+from rkhs_fast.rows import Pool, Rows, stacked
+from rkhs_fast.samples import Data, as_points
 
 _STAGING_VALUES = 1 << 22
 
@@ -31,9 +36,15 @@ def gram(
     array([[1.    , 0.6065],
            [0.6065, 1.    ]])
     """
-    rows, columns, kernel = _checked(x, y, kernel)
+    rows, columns = _checked(x, y)
+    kernel = Pooled(rows if columns is None else columns).resolve(kernel)
     matrix = Gram.of_kernel(kernel, rows, columns)
     if out is None:
+        require_memory(
+            math.prod(matrix.shape) * matrix.dtype.itemsize,
+            f"a {matrix.shape[0]:,} × {matrix.shape[1]:,} Gram matrix",
+            "use gram_operator, which stores none, or pass a memory map as `out`",
+        )
         return matrix.store()
     columns = rows if columns is None else columns
     _require_suitable(out, matrix.shape, rows, columns)
@@ -49,8 +60,8 @@ def gram(
 def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
     """Return `gram(x, y)` as a SciPy `LinearOperator` that stores no matrix.
 
-    It keeps a copy of the points, and the precision in force now. A product with t vectors takes
-    O(m·n·(d + t)) time and O((m + n)·t) memory, and is float64.
+    It keeps the precision and device in force now, and a copy of the points if they fit in memory.
+    A product with t vectors takes O(m·n·(d + t)) time and O((m + n)·t) memory, and is float64.
 
     >>> from rkhs_fast.kernels import Linear
     >>> gram_operator([1, 2], [3, 4], kernel=Linear()) @ [1.0, 1.0]
@@ -58,13 +69,14 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
     """
     from scipy.sparse.linalg import LinearOperator
 
-    rows, columns, resolved = _checked(x, y, kernel)
-    rows, columns = rows.copy(), None if columns is None else columns.copy()
-    forward, precision = Gram.of_kernel(resolved, rows, columns), get_config().precision
+    rows, columns = _checked(x, y)
+    rows, columns = copy(rows), copy(columns)
+    resolved, config = _agreed_kernel(kernel, rows if columns is None else columns), get_config()
+    forward = Gram.of_kernel(resolved, rows, columns)
 
     @cache
     def backward() -> Gram:
-        with config_context(precision=precision):
+        with config_context(precision=config.precision, device=config.device):
             return forward if columns is None else Gram.of_kernel(resolved, columns, rows)
 
     def product(vectors: NDArray[Any]) -> Any:
@@ -83,15 +95,20 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
     )
 
 
-def _checked(x: Data, y: Data, kernel: Kernel | None) -> tuple[Array, Array | None, Kernel]:
-    rows, like = as_points(x, "x")
+def _checked(x: Data, y: Data) -> tuple[Pool, Pool | None]:
+    rows, like = as_points(x, "x", in_place=True)
     if y is None or y is x:
-        return rows, None, Pooled(rows).resolve(kernel)
-    columns, _ = as_points(y, "y", like)
-    return rows, columns, Pooled(columns).resolve(kernel)
+        return stacked(rows), None
+    return stacked(rows), stacked(as_points(y, "y", like, in_place=True)[0])
 
 
-def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Array) -> None:
+@collective
+def _agreed_kernel(kernel: Kernel | None, points: Pool) -> Kernel:
+    """Ranks on different processors could round a bandwidth differently."""
+    return Pooled(points).resolve(kernel)
+
+
+def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Pool) -> None:
     if not isinstance(out, np.ndarray) or out.dtype.kind != "f":
         found = out.dtype if isinstance(out, np.ndarray) else type(out).__name__
         raise TypeError(f"out must be a NumPy array of floats, not {found}")
@@ -99,10 +116,14 @@ def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Array)
         raise ValueError(f"out has shape {out.shape}, but the matrix has shape {shape}")
     if not out.flags.writeable:
         raise ValueError("out is read-only")
-    if any(np.may_share_memory(out, points) for points in inputs):
+    arrays = (
+        part for each in inputs for part in (each.parts if isinstance(each, Rows) else [each])
+    )
+    if any(np.may_share_memory(out, points) for points in arrays):
         raise ValueError("out shares memory with the points, which it would overwrite")
 
 
+@collective
 def _multiply(matrix: Gram, vectors: NDArray[Any]) -> Any:
     if np.iscomplexobj(vectors):
         return _multiply(matrix, vectors.real) + 1j * _multiply(matrix, vectors.imag)

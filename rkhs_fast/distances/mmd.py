@@ -12,13 +12,16 @@ from rkhs_fast.config import Precision, get_config
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.calls import resumable
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, middle_of
+from rkhs_fast.rows import Pool, stacked
 from rkhs_fast.samples import ROUNDING, Array, Data, as_samples, as_weights, require_two_rows
 
 
+@resumable
 def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = True) -> float:
     """Estimate the squared MMD, E k(X, X') + E k(Y, Y') − 2 E k(X, Y).
 
@@ -30,13 +33,14 @@ def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = Tru
     >>> mmd2([0, 2], [3, 5], kernel=Linear(), unbiased=False)
     9.0
     """
-    (x, y), _ = as_samples(x=x, y=y)
+    (x, y), _ = as_samples(x=x, y=y, in_place=True)
     if unbiased:
         require_two_rows("the unbiased estimate", x=x, y=y)
-    pooled = np.concatenate([x, y])
+    pooled = stacked(x, y)
     return _from_sums(Pooled(pooled).resolve(kernel), pooled, len(x), unbiased)
 
 
+@resumable
 def mmd(
     x: Data,
     y: Data,
@@ -56,7 +60,7 @@ def mmd(
     >>> result.value, result.witness([1, 2])
     (3.0, array([-1., -2.]))
     """
-    (x, y), columns = as_samples(x=x, y=y)
+    (x, y), columns = as_samples(x=x, y=y, in_place=True)
     pooled, weights = signed_measure(x, y, x_weights, y_weights)
     kernel = Pooled(pooled).resolve(kernel)
     if x_weights is None and y_weights is None:
@@ -64,31 +68,35 @@ def mmd(
     else:
         (diagonal,) = Formula(centred_expression(kernel, pooled)).diagonal(pooled)
         terms = weights * embedding_at_own_rows(kernel, pooled, weights)
-        squared = _above_rounding(terms.sum(), 2 * np.abs(weights * diagonal).sum())
+        squared = above_rounding(terms.sum(), 2 * np.abs(weights * diagonal).sum())
     value = math.sqrt(squared)
     coefficients = weights / value if value else np.zeros_like(weights)
     witness = _Witness(kernel, pooled, coefficients, get_config().precision)
     return MetricResult(value, value, value, witness, columns)
 
 
-def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tuple[Array, Array]:
+def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tuple[Pool, Array]:
     """Pool the rows that have weight. x's weights sum to 1, and y's to −1."""
     p, q = as_weights(x_weights, len(x), "x_weights"), as_weights(y_weights, len(y), "y_weights")
     weights = np.concatenate([p / p.sum(), -q / q.sum()])
-    pooled = np.concatenate([x, y])
-    return (pooled, weights) if weights.all() else (pooled[weights != 0], weights[weights != 0])
+    return stacked(x, y, order=None if weights.all() else np.flatnonzero(weights)), weights[
+        weights != 0
+    ]
 
 
-def centred_expression(kernel: Kernel, pooled: Array, *others: Array) -> Expression:
-    """The kernel, measured from the data's centre wherever that leaves its MMD unchanged.
+def origin_for(kernel: Kernel, pooled: Pool) -> Array | float:
+    """The data's centre, wherever measuring from there leaves the kernel's MMD and HSIC unchanged.
 
     Far from the origin, a linear or energy kernel's huge terms would cancel and leave no digits.
     """
-    movable = kernel.has_shift_invariant_mmd and not kernel.is_stationary
-    return kernel.expression(Frame((pooled, *others), middle_of(pooled) if movable else 0.0))
+    return middle_of(pooled) if kernel.has_shift_invariant_mmd and not kernel.is_stationary else 0.0
 
 
-def embedding_at_own_rows(kernel: Kernel, pooled: Array, weights: Array) -> Array:
+def centred_expression(kernel: Kernel, pooled: Pool, *others: Array) -> Expression:
+    return kernel.expression(Frame((pooled, *others), origin_for(kernel, pooled)))
+
+
+def embedding_at_own_rows(kernel: Kernel, pooled: Pool, weights: Array) -> Array:
     """Σⱼ wⱼ k(zᵢ, zⱼ) for each i, up to a constant, for weights that sum to 0."""
     matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
     return np.asarray(matrix.multiply(weights[None])[0, 0])
@@ -102,15 +110,15 @@ def mmd2_terms(
     return means[0] + means[1] - means[2], abs(means[0]) + abs(means[1]) + abs(means[2])
 
 
-def _from_sums(kernel: Kernel, pooled: Array, m: int, unbiased: bool) -> float:
+def _from_sums(kernel: Kernel, pooled: Pool, m: int, unbiased: bool) -> float:
     matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
     edges = np.array([0, m, len(pooled)])
     (within_x, across), (_, within_y) = matrix.bin_sums(edges, diagonal=not unbiased)[0].tolist()
     value, size = mmd2_terms(within_x, within_y, across, m, len(pooled) - m, bool(unbiased))
-    return float(value) if unbiased else _above_rounding(value, size)
+    return float(value) if unbiased else above_rounding(value, size)
 
 
-def _above_rounding(square: float, size: float) -> float:
+def above_rounding(square: float, size: float) -> float:
     """A V-statistic is never negative, and a square root would magnify its rounding error."""
     return float(square) if square > ROUNDING * size else 0.0
 
@@ -118,7 +126,7 @@ def _above_rounding(square: float, size: float) -> float:
 @dataclass(frozen=True, eq=False)
 class _Witness:
     kernel: Kernel
-    pooled: Array
+    pooled: Pool
     coefficients: Array
     precision: Precision
 

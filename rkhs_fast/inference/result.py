@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.distances.hsic import SAME_CLASS
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.samples import Array
 
@@ -18,7 +20,7 @@ class Rung(NamedTuple):
     `zscore` is the statistic standardised over all resamples, the observed one included.
     """
 
-    kernel: Kernel
+    kernel: Any
     statistic: float
     zscore: float
     pvalue: float
@@ -32,8 +34,9 @@ class TestResult:
         statistic: With one kernel, its statistic. With several, their largest z-score.
         pvalue: The share of resamples, the observed one included, whose statistic is as large.
         null_distribution: `statistic` under each resample.
-        kernel: The kernel at the median bandwidth, or the first one given.
-        method: "exact" (all splits), "permutation" (of rows) or "bins".
+        kernel: The kernel at the median bandwidth, or the first one given. For HSIC, a pair.
+        method: "exact" (all arrangements), "permutation" (of rows), "bins" or "shifts".
+        rank: The most features that stood in for each kernel, or None if it was used whole.
         rungs: Each kernel's own evidence.
     """
 
@@ -42,9 +45,16 @@ class TestResult:
     statistic: float
     pvalue: float
     null_distribution: Array
-    kernel: Kernel
+    kernel: Any
     method: str
+    rank: int | None
     rungs: tuple[Rung, ...]
+    _depths: tuple[int, ...]
+
+    @property
+    def approximate(self) -> bool:
+        """Whether the statistic comes from features. The test's level is exact either way."""
+        return self.rank is not None
 
     @property
     def strongest(self) -> Rung:
@@ -55,17 +65,20 @@ class TestResult:
     def _reference(self) -> Rung:
         return next(rung for rung in self.rungs if rung.kernel is self.kernel)
 
-    def _describe(self, title: str, statistic: str) -> str:
+    def _describe(self, title: str, statistic: str, arrangements: str, kernel: str) -> str:
         count = len(self.null_distribution)
         how = {
-            "exact": f"all {count} splits",
+            "exact": f"all {count} {arrangements}",
             "permutation": f"{count} permutations of rows",
             "bins": f"{count} permutations of bins",
+            "shifts": f"{count} shifts of rows within groups",
         }
         lines = [
             f"{title}: p = {self.pvalue:.4g} ({how[self.method]})",
-            f"{statistic} = {self._reference.statistic:.6g} with {self.kernel}",
+            f"{statistic} = {self._reference.statistic:.6g} with {kernel}",
         ]
+        if self.approximate:
+            lines.append(f"The statistic is approximate (rank {self.rank}); the level is exact.")
         if len(self.rungs) > 1:
             lines.append(f"{statistic:>12} {'z':>7} {'own p':>7}  kernel")
             lines.extend(
@@ -84,11 +97,42 @@ class TwoSampleResult(TestResult):
         return self._reference.statistic
 
     def __repr__(self) -> str:
-        return self._describe("MMD two-sample test", "MMD²")
+        return self._describe("MMD two-sample test", "MMD²", "splits", str(self.kernel))
+
+
+class IndependenceResult(TestResult):
+    """The outcome of `hsic_test`. Its `kernel` is the pair (`kernel_x`, `kernel_y`)."""
+
+    @property
+    def hsic(self) -> float:
+        return self.statistic
+
+    @property
+    def kernel_x(self) -> Kernel:
+        return self.kernel[0]  # type: ignore[no-any-return]
+
+    @property
+    def kernel_y(self) -> Kernel:
+        return self.kernel[1]  # type: ignore[no-any-return]
+
+    def __repr__(self) -> str:
+        x, y = ("equal classes" if each is SAME_CLASS else each for each in self.kernel)
+        return self._describe("HSIC independence test", "HSIC", "pairings", f"{x} and {y}")
+
+
+def check_options(n_resamples: int, method: str, rank: int | None) -> tuple[int, int | None]:
+    """Return the number of resamples and the rank."""
+    if not isinstance(n_resamples, Integral) or n_resamples < 1:
+        raise ValueError(f"n_resamples must be a positive integer, not {n_resamples!r}")
+    if method not in ("auto", "permutation"):
+        raise ValueError(f"method must be 'auto' or 'permutation', not {method!r}")
+    if rank is not None and not (isinstance(rank, Integral) and rank >= 1):
+        raise ValueError(f"rank must be a positive integer or None, not {rank!r}")
+    return int(n_resamples), None if rank is None else int(rank)
 
 
 def weigh_evidence(
-    statistics: Array, tolerances: Array, kernels: Sequence[Kernel], *, complete: bool
+    statistics: Array, tolerances: Array, kernels: Sequence[Any], *, complete: bool
 ) -> dict[str, Any]:
     """Return a result's statistic, pvalue, null_distribution and rungs.
 

@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.samples import Array
+from rkhs_fast.limits import require_memory
 
 # Bins of the smaller sample: enough for the power of permuting rows, and fewer when the larger
 # sample would otherwise need too many.
@@ -25,41 +25,50 @@ _KEYS_AT_A_TIME = 1 << 18
 
 
 class Splits(NamedTuple):
-    """Pooled rows in bins, and subsets of the bins that each stand for the smaller sample.
+    """Bins of pooled rows, and subsets of the bins that each stand for the smaller sample.
 
     `members` holds the subsets as `Gram.subset_sums` takes them. The first is the true sample,
-    and the last is no split but all bins. `edges` is None where each row is its own bin.
+    and the last is no split but all bins.
     """
 
-    points: Array
-    edges: NDArray[np.intp] | None
+    sizes: NDArray[np.intp]
     members: NDArray[np.uint8]
     method: str
 
+    @property
+    def edges(self) -> NDArray[np.intp] | None:
+        """None where each row is its own bin."""
+        return np.r_[0, np.cumsum(self.sizes)] if self.method == "bins" else None
 
-def draw_splits(
-    small: Array, large: Array, count: int, method: str, rng: np.random.Generator
-) -> Splits:
-    """Return the true split and `count` random ones, or all splits if there are no more."""
-    m, n = len(small), len(large)
+    @property
+    def observed(self) -> NDArray[np.bool_]:
+        """Which bins hold the smaller sample."""
+        return np.unpackbits(self.members[:, 0], count=len(self.sizes), bitorder="little") > 0
+
+    def order(self, rng: np.random.Generator) -> NDArray[np.intp]:
+        """Fill the bins at random, from the smaller sample's rows and then the larger's.
+
+        The true sample goes where the first random subset says, so that not even rounding errors,
+        which depend on position, can tell it from the others.
+        """
+        is_small = np.repeat(self.observed, self.sizes)
+        order = np.empty(len(is_small), np.intp)
+        places = [rng.permutation(np.flatnonzero(side)) for side in (is_small, ~is_small)]
+        order[np.concatenate(places)] = np.arange(len(order))
+        return order
+
+
+def draw_splits(m: int, n: int, count: int, method: str, rng: np.random.Generator) -> Splits:
+    """Return the true split of m ≤ n rows and `count` random ones, or all if there are no more."""
     if m < 64 and math.comb(m + n, m) <= count + 1:
-        return Splits(np.concatenate([small, large]), None, _all_subsets(m + n, m), "exact")
+        return Splits(np.ones(m + n, np.intp), _all_subsets(m + n, m), "exact")
     size, chosen, movable = _bin_layout(m, n, method)
+    require_memory(movable * count / 2, f"drawing {count} splits", "use method='auto' or fewer")
     left_over = [(m - chosen * size, True), (n - (movable - chosen) * size, False)]
     fixed = [(rows, is_small) for rows, is_small in left_over if rows]
     sizes = np.array([size] * movable + [rows for rows, _ in fixed])
     members = _random_subsets(movable, chosen, [label for _, label in fixed], count + 1, rng)
-
-    # The true sample goes where the first random subset says, so that not even rounding errors,
-    # which depend on position, can tell it from the others.
-    first = np.unpackbits(members[:, 0], count=len(sizes), bitorder="little").astype(bool)
-    is_small = np.repeat(first, sizes)
-    points = np.empty((m + n, small.shape[1]))
-    points[rng.permutation(np.flatnonzero(is_small))] = small
-    points[rng.permutation(np.flatnonzero(~is_small))] = large
-    if movable == m + n:
-        return Splits(points, None, members, "permutation")
-    return Splits(points, np.r_[0, np.cumsum(sizes)], members, "bins")
+    return Splits(sizes, members, "permutation" if movable == m + n else "bins")
 
 
 def _bin_layout(m: int, n: int, method: str) -> tuple[int, int, int]:

@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from numbers import Integral
 from typing import Any, Literal
 
 import numpy as np
 
-from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.distances.mmd import centred_expression, mmd2_terms
+from rkhs_fast.distances.mmd import mmd2_terms
 from rkhs_fast.engine import Gram
-from rkhs_fast.inference.result import TwoSampleResult, weigh_evidence
+from rkhs_fast.engine.calls import resumable
+from rkhs_fast.inference.ladder import Kernels
+from rkhs_fast.inference.result import TwoSampleResult, check_options, weigh_evidence
 from rkhs_fast.inference.splits import Splits, draw_splits
-from rkhs_fast.kernels import Gaussian, Kernel
-from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.kernels import Kernel
+from rkhs_fast.rows import stacked
 from rkhs_fast.samples import Array, Data, as_samples, require_two_rows
 
-LADDER = (2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
-"""The default test's bandwidths, as multiples of the median."""
 
-
+@resumable
 def mmd_test(
     x: Data,
     y: Data,
@@ -29,6 +26,7 @@ def mmd_test(
     kernel: Kernel | Sequence[Kernel] | None = None,
     n_resamples: int = 999,
     method: Literal["auto", "permutation"] = "auto",
+    rank: int | None = None,
     rng: Any = None,
 ) -> TwoSampleResult:
     """Test whether two samples come from one distribution. The level is exact at every size.
@@ -39,51 +37,37 @@ def mmd_test(
 
     "auto" permutes bins of rows when that is faster, and then costs little more than one `mmd2`
     for any `n_resamples`. "permutation" permutes rows, in O((m + n)·min(m, n)·n_resamples) more
-    time. Both try every split if there are at most `n_resamples` + 1. `rng` is a seed or a NumPy
-    generator.
+    time. Both try every split if there are at most `n_resamples` + 1. `rank` approximates each
+    kernel by that many features, in O((m + n)·rank·d) time. `rng` is a seed or a NumPy generator.
 
     >>> mmd_test([0, 1, 2], [10, 11, 12]).pvalue
     0.1
     """
-    (x, y), _ = as_samples(x=x, y=y)
+    (x, y), _ = as_samples(x=x, y=y, in_place=True)
     require_two_rows("the test", x=x, y=y)
-    if not isinstance(n_resamples, Integral) or n_resamples < 1:
-        raise ValueError(f"n_resamples must be a positive integer, not {n_resamples!r}")
-    if method not in ("auto", "permutation"):
-        raise ValueError(f"method must be 'auto' or 'permutation', not {method!r}")
-    small, large = sorted((x, y), key=len)
-    splits = draw_splits(small, large, int(n_resamples), method, np.random.default_rng(rng))
-    pooled = Pooled(splits.points)
-    kernels, formula = _ladder(pooled) if kernel is None else _listed(kernel, pooled)
-    statistics, tolerances = _resampled_mmd2(formula, splits, len(small), len(large))
+    count, rank = check_options(n_resamples, method, rank)
+    (small, large), rng = sorted((x, y), key=len), np.random.default_rng(rng)
+    splits = draw_splits(len(small), len(large), count, method, rng)
+    if rank is None:
+        points = stacked(small, large, order=splits.order(rng))
+        kernels = Kernels.of(kernel, points)
+        matrix = Gram(kernels.formula(points), points)
+        statistics, tolerances = _resampled_mmd2(matrix, splits, len(small), len(large))
+    else:
+        from rkhs_fast.inference.low_rank.two_sample import mmd2_at_rank  # imports SciPy
+
+        kernels, statistics, tolerances = mmd2_at_rank(kernel, small, large, splits, rank, rng)
     return TwoSampleResult(
-        kernel=kernels[LADDER.index(1) if kernel is None else 0],
+        kernel=kernels.reference,
         method=splits.method,
-        **weigh_evidence(statistics, tolerances, kernels, complete=splits.method == "exact"),
+        rank=rank,
+        _depths=(x.shape[1],),
+        **weigh_evidence(statistics, tolerances, kernels.each, complete=splits.method == "exact"),
     )
 
 
-def _ladder(pooled: Pooled) -> tuple[list[Kernel], Formula]:
-    median = np.asarray(pooled.on_scaled_columns(Gaussian()).bandwidth)
-    kernels: list[Kernel] = [Gaussian(factor * median) for factor in LADDER]
-    # Halving a Gaussian's bandwidth raises it to the fourth power, so one exponential serves all.
-    rungs = [kernels[0].expression(Frame((pooled.points,)))]
-    for _ in LADDER[1:]:
-        rungs.append(rungs[-1] ** 4)
-    return kernels, Formula(*rungs)
-
-
-def _listed(given: Kernel | Sequence[Kernel], pooled: Pooled) -> tuple[list[Kernel], Formula]:
-    listed: Any = given if isinstance(given, list | tuple) else [given]
-    if not listed:
-        raise ValueError("the list of kernels is empty")
-    kernels = [pooled.resolve(kernel) for kernel in listed]
-    return kernels, Formula(*(centred_expression(kernel, pooled.points) for kernel in kernels))
-
-
-def _resampled_mmd2(formula: Formula, splits: Splits, m: int, n: int) -> tuple[Array, Array]:
+def _resampled_mmd2(matrix: Gram, splits: Splits, m: int, n: int) -> tuple[Array, Array]:
     """Return the U-statistics, indexed [kernel, split], and how far rounding may move each."""
-    matrix = Gram(formula, splits.points)
     if splits.edges is None:
         within, touching = matrix.subset_sums(splits.members, diagonal=False)
     else:

@@ -1,0 +1,189 @@
+"""The independence test."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.distances.hsic import Variable, as_pairs, hsic_terms, joint_expressions
+from rkhs_fast.distances.mmd import centred_expression
+from rkhs_fast.engine import Gram
+from rkhs_fast.engine.calls import resumable
+from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
+from rkhs_fast.engine.sums import sum_of
+from rkhs_fast.inference.result import IndependenceResult, check_options, weigh_evidence
+from rkhs_fast.kernels import Kernel, Linear
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.limits import memory_limit
+from rkhs_fast.rows import Pool, panels, reordered, side_by_side
+from rkhs_fast.samples import Array, Data
+
+_FEWEST_ROWS_TO_SHIFT = 144  # fewer orbits than three would lose power
+_MOST_ROWS_STORED = 2048
+
+
+@resumable
+def hsic_test(
+    x: Data,
+    y: Data,
+    *,
+    kernel_x: Kernel | None = None,
+    kernel_y: Kernel | None = None,
+    n_resamples: int = 999,
+    method: Literal["auto", "permutation"] = "auto",
+    rank: int | None = None,
+    rng: Any = None,
+) -> IndependenceResult:
+    """Test whether two variables are independent. The level is exact at every size from 4 rows.
+
+    The statistic is `hsic`'s unbiased one, and either variable may be class labels. "auto" shifts
+    y's rows within random groups, in O(n²·d) time in all and O(n·d) memory. "permutation" permutes
+    them freely, in O(n²) time for each resample. `rank` approximates each kernel by that many
+    features, in O(n·rank²) time. `rng` is a seed or a NumPy generator.
+
+    >>> x = np.linspace(-1, 1, 500)
+    >>> hsic_test(x, x**2, rng=0).pvalue
+    0.001
+    """
+    first, second = as_pairs(x, y, kernel_x, kernel_y, "the test")
+    count, rank = check_options(n_resamples, method, rank)
+    rng, n = np.random.default_rng(rng), len(first.points)
+    how = "permutation" if method == "permutation" or n < _FEWEST_ROWS_TO_SHIFT else "shifts"
+    if n < 20 and math.factorial(n) <= count + 1:
+        how = "exact"
+    if rank is None:
+        first, second = first.resolved(), second.resolved()
+        kernels = first.kernel, second.kernel
+        statistics, tolerance = _resampled_hsic(first, second, how, count, rng)
+    else:
+        from rkhs_fast.inference.low_rank.independence import hsic_at_rank  # imports SciPy
+        from rkhs_fast.inference.low_rank.landmarks import Features
+
+        # Each variable draws its own rows. Drawing pairs would tie the features to the pairing.
+        maps = [Features.of(*variable, rank, rng) for variable in (first, second)]
+        kernels = maps[0].kernel, maps[1].kernel
+        if n <= _MOST_ROWS_STORED:
+            sides = (
+                Variable(f(v.points[:]), Linear())
+                for f, v in zip(maps, (first, second), strict=True)
+            )
+            statistics, tolerance = _resampled_hsic(next(sides), next(sides), how, count, rng)
+        else:
+            statistics, tolerance = hsic_at_rank(
+                maps, (first.points, second.points), how, count, rng
+            )
+    return IndependenceResult(
+        kernel=kernels,
+        method=how,
+        rank=rank,
+        _depths=(first.points.shape[1], second.points.shape[1]),
+        **weigh_evidence(
+            statistics[None], np.array([tolerance]), [kernels], complete=how == "exact"
+        ),
+    )
+
+
+def _resampled_hsic(
+    first: Variable, second: Variable, how: str, count: int, rng: np.random.Generator
+) -> tuple[Array, float]:
+    """Return the statistics, the observed one first, and how far rounding may move them."""
+    n = len(first.points)
+    formulas = [Formula(centred_expression(side.kernel, side.points)) for side in (first, second)]
+    sides = list(zip(formulas, (first.points, second.points), strict=True))
+    if how == "shifts":
+        products, row_products, row_sums = _under_shifts(first, second, count, rng)
+    elif n <= _MOST_ROWS_STORED and 32 * n * (n + count) <= max(memory_limit(), 1e7):
+        products, row_products, row_sums = _from_stored(sides, _orders(n, how, count, rng))
+    else:
+        products, row_products, row_sums = _pass_by_pass(first, second, sides, count, rng)
+    statistics, _ = hsic_terms(products, row_products, row_sums, True)
+    # Stored values are rounded alike under every order. Others' rounding averages out over tiles.
+    size = math.prod(float(np.abs(formula.diagonal(points)).mean()) for formula, points in sides)
+    single = (
+        float(np.finfo(Gram(*sides[0]).dtype).eps)
+        * min(ORBIT / n, 1)
+        * (n >= _FEWEST_ROWS_TO_SHIFT)
+    )
+    return statistics, (64 * float(np.finfo(np.float64).eps) + 2 * single) * size
+
+
+def _under_shifts(
+    first: Variable, second: Variable, count: int, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
+    n = len(first.points)
+    sizes = orbit_sizes(n)
+    is_row = (np.arange(ORBIT) < sizes[:, None]).ravel()
+    order = np.zeros(len(is_row), np.intp)
+    order[is_row] = rng.permutation(n)  # rows that came sorted would share an orbit with their like
+    points = side_by_side(reordered(first.points, order), reordered(second.points, order))
+    shifts = random_shifts(sizes, count + 1, rng)
+    shifts[:, 0] = 0
+    matrix = Gram(Formula(*joint_expressions(first, second)), points)
+    products, row_sums = matrix.shifted_sums(sizes, shifts)
+    (down, across), row_products = row_sums.reshape(2, -1, ORBIT), np.zeros(count + 1)
+    for orbits in panels(len(sizes), ORBIT**2 + count):
+        by_shift = np.einsum("oi,osi->os", down[orbits], across[orbits].take(SHIFTED, axis=1))
+        row_products += np.take_along_axis(by_shift, shifts[orbits], axis=1).sum(axis=0)
+    return products, row_products, row_sums[:, is_row]
+
+
+def _orders(n: int, how: str, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
+    if how == "exact":
+        return np.array(list(itertools.permutations(range(n))))
+    orders = np.tile(np.arange(n), (count + 1, 1))
+    rng.permuted(orders[1:], axis=1, out=orders[1:])
+    return orders
+
+
+def _from_stored(
+    sides: list[tuple[Formula, Pool]], orders: NDArray[np.int64]
+) -> tuple[Array, Array, Array]:
+    matrices = np.array([Gram(*side, precision="double").store() for side in sides])
+    for matrix in matrices:
+        np.fill_diagonal(matrix, 0)
+    row_sums = matrices.sum(axis=2)
+    row_products = np.einsum("i,bi->b", row_sums[0], row_sums[1].take(orders))
+    return Gram.permuted_sums(matrices[0], matrices[1], orders), row_products, row_sums
+
+
+def _pass_by_pass(
+    first: Variable,
+    second: Variable,
+    sides: list[tuple[Formula, Pool]],
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Array, Array, Array]:
+    n, (k, l) = len(first.points), joint_expressions(first, second)  # noqa: E741
+    ones = np.ones((1, n))
+    row_sums = np.vstack(
+        [Gram(f, points).multiply(ones)[0] - f.diagonal(points) for f, points in sides]
+    )
+    seed = int(rng.integers(1 << 62))
+    passes = _Passes(Formula(k * l), first.points, second.points, row_sums, count + 1, seed)
+    products, row_products = sum_of(passes, count + 1, (2, count + 1), 4.0 * n * n * count)
+    return products, row_products, row_sums
+
+
+@dataclass(frozen=True, eq=False)
+class _Passes:
+    """One pass over all pairs for each permutation, of which number 0 moves nothing."""
+
+    product: Formula
+    x: Pool
+    y: Pool
+    row_sums: Array
+    count: int
+    seed: int
+
+    def __call__(self, draw: int) -> Array:
+        n, sums = len(self.x), np.zeros((2, self.count))
+        order = np.random.default_rng([self.seed, draw]).permutation(n) if draw else np.arange(n)
+        matrix = Gram(self.product, side_by_side(self.x, reordered(self.y, order)))
+        sums[0, draw] = matrix.bin_sums(np.array([0, n]), diagonal=False).item()
+        sums[1, draw] = (self.row_sums[0] * self.row_sums[1, order]).sum()
+        return sums

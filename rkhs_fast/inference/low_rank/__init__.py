@@ -1,0 +1,1 @@
+"""The tests in time linear in the rows, on Nyström features."""

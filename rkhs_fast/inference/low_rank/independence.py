@@ -1,0 +1,126 @@
+"""HSIC as the squared norm of the features' cross-covariance, under many rearrangements.
+
+Rows are dealt into a few groups, and each group into orbits of 32. A resample shifts all of a
+group's orbits by one xor. In the Walsh-Hadamard basis a shift only changes signs, so the products
+for all shifts cost as much as those for one.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import hadamard
+
+from rkhs_fast.engine.sums import sum_of
+from rkhs_fast.inference.low_rank.landmarks import Features
+from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.rows import Pool, panels
+from rkhs_fast.samples import Array
+
+_ORBIT, _GROUPS = 32, 4
+_SIGNS = hadamard(_ORBIT, float)
+_PANEL_ROWS = 8192
+_MOST_RUNS = 1 << 16  # rows are shuffled in runs, so that a file is read in few places
+_ROWS_FOR_THE_TRACE = 1000
+
+
+def hsic_at_rank(
+    maps: Sequence[Features],
+    samples: Sequence[Pool],
+    how: str,
+    count: int,
+    rng: np.random.Generator,
+) -> tuple[Array, float]:
+    """Return the statistics, the observed one first, and how far rounding may move them."""
+    n = len(samples[0])
+    norms = (_under_shifts if how == "shifts" else _under_permutations)(maps, samples, count, rng)
+    trace = size = 1.0
+    for features, points in zip(maps, samples, strict=True):
+        others = points[rng.choice(n, _ROWS_FOR_THE_TRACE, replace=False)]
+        trace *= features(others).var(axis=0).sum()
+        size *= np.abs(features.landmarks.diagonal()).mean()
+    # Under independence the V-statistic's mean is the product of the traces over n.
+    return norms / n**2 - trace / n, 1e-12 * norms.max() / n**2 + 1e-20 * size
+
+
+def _under_shifts(
+    maps: Sequence[Features], samples: Sequence[Pool], count: int, rng: np.random.Generator
+) -> Array:
+    n, shape = len(samples[0]), (_ORBIT, len(maps[0]) + 1, len(maps[1]) + 1)
+    widths = sum(shape[1:]) + samples[0].shape[1] + samples[1].shape[1]
+    needed = 8 * ((_GROUPS + 3) * np.prod(shape) + 2 * min(_PANEL_ROWS, n // _GROUPS) * widths)
+    require_memory(needed, f"a test on {len(maps[0])} and {len(maps[1])} features", "lower rank")
+    run = min(n // _MOST_RUNS + 1, _PANEL_ROWS // _ORBIT)
+    starts = run * rng.permutation(n // run)
+    spare = len(starts) % _ORBIT
+    sums = np.empty((_GROUPS, *shape))
+    for group, part in enumerate(np.array_split(starts[spare:].reshape(-1, _ORBIT), _GROUPS)):
+        term = _Panels(maps, samples, part, run, _PANEL_ROWS // (_ORBIT * run))
+        cost = part.size * run * (shape[1] * shape[2] / 4 + 12 * widths)
+        sums[group] = sum_of(term, -(-len(part) // term.step), shape, cost)
+    fixed = np.r_[(starts[:spare, None] + np.arange(run)).ravel(), n // run * run : n]
+    draws = rng.integers(_ORBIT, size=(count + 1, _GROUPS))
+    draws[0] = 0
+    with blas_threads():
+        if len(fixed):
+            x, y = (_with_ones(f, points[fixed]) for f, points in zip(maps, samples, strict=True))
+            sums[0, 0] += x.T @ y
+        # The constant features give the sums that centre the others, and then hold zeros.
+        totals = sums[:, 0].sum(axis=0)
+        sums[0, 0] -= np.outer(totals[:, -1], totals[-1]) / n
+        sums[:, :, -1] = sums[:, :, :, -1] = 0
+        flat, signs = sums.reshape(_GROUPS * _ORBIT, -1), _SIGNS[draws].reshape(count + 1, -1)
+        return np.asarray(np.einsum("bi,bi->b", signs @ (flat @ flat.T), signs))
+
+
+def _with_ones(features: Features, points: Array) -> Array:
+    return np.column_stack([features(points), np.ones(len(points))])
+
+
+@dataclass(frozen=True, eq=False)
+class _Panels:
+    """An orbit takes one row from each of 32 runs, which begin at a row of `starts`."""
+
+    maps: Sequence[Features]
+    samples: Sequence[Pool]
+    starts: NDArray[np.int64]
+    run: int
+    step: int
+
+    def __call__(self, panel: int) -> Array:
+        starts = self.starts[panel * self.step :][: self.step]
+        # Turning each run by its own amount mixes rows whose values repeat with a short period.
+        turns = np.random.default_rng(starts[0]).integers(self.run, size=(*starts.T.shape, 1))
+        rows = (starts.T[..., None] + (np.arange(self.run) + turns) % self.run).ravel()
+        sides = [
+            _with_ones(f, points[rows]) for f, points in zip(self.maps, self.samples, strict=True)
+        ]
+        with blas_threads():
+            x, y = (
+                (_SIGNS / _ORBIT**0.5 @ side.reshape(_ORBIT, -1)).reshape(_ORBIT, -1, side.shape[1])
+                for side in sides
+            )
+            return np.asarray(x.transpose(0, 2, 1) @ y)
+
+
+def _under_permutations(
+    maps: Sequence[Features], samples: Sequence[Pool], count: int, rng: np.random.Generator
+) -> Array:
+    n, sides = len(samples[0]), []
+    needed = 16 * n * (len(maps[0]) + len(maps[1]))
+    require_memory(needed, "permuting rows of features", "use method='auto'")
+    for features, points in zip(maps, samples, strict=True):
+        side = np.vstack([features(points[rows]) for rows in panels(*points.shape)])
+        sides.append(side - side.mean(axis=0))
+    term = partial(_permuted_norm, *sides, count + 1, int(rng.integers(1 << 62)))
+    return sum_of(term, count + 1, (count + 1,), count * n * len(maps[0]) * len(maps[1]) / 8)
+
+
+def _permuted_norm(x: Array, y: Array, count: int, seed: int, draw: int) -> Array:
+    moved = np.random.default_rng([seed, draw]).permutation(y) if draw else y
+    with blas_threads():
+        return np.where(np.arange(count) == draw, np.square(x.T @ moved).sum(), 0.0)

@@ -1,0 +1,102 @@
+"""Features from a few rows of the data.
+
+The rows are drawn uniformly from all there are, so neither they nor a bandwidth chosen on them
+can depend on labels or on a pairing. That keeps a permutation test exact.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import blas, lapack
+
+from rkhs_fast.config import get_config
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.mmd import origin_for
+from rkhs_fast.kernels import Constant, Kernel
+from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.rows import Pool
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
+from rkhs_fast.solvers.matrices import OnPoints
+
+_FEWEST_CANDIDATES, _CANDIDATES_A_LANDMARK = 1000, 4
+# Features past this share of the trace would mostly magnify the kernel's rounding errors.
+_NEGLIGIBLE = {"double": 1e-13, "single": 1e-6}
+
+
+def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
+    """Rows in random order: enough to choose bandwidths and landmarks from."""
+    count = min(max(_CANDIDATES_A_LANDMARK * rank, _FEWEST_CANDIDATES), len(points))
+    needed = 8 * count * (3 * min(rank, count) + 2 * points.shape[1])
+    require_memory(needed, f"choosing {rank} features", "lower rank")
+    return points[rng.choice(len(points), count, replace=False)]
+
+
+def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
+    """One set for all kernels, so that a pass over the data computes each distance once."""
+    total: Kernel = Constant(0.0)
+    for kernel in kernels:
+        if (size := OnPoints(kernel, rows, origin_for(kernel, rows)).diagonal().mean()) > 0:
+            total += kernel / size
+    pivots = _factor(OnPoints(total, rows, origin_for(total, rows), "double"), rank).pivots
+    return np.asarray(rows[pivots] if len(pivots) else rows[:1])
+
+
+def _factor(matrix: OnPoints, rank: int) -> Factor:
+    enough = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
+    with blas_threads(1):
+        return pivoted_cholesky(matrix, np.ones(len(matrix)), rank, max(enough, 0))
+
+
+@dataclass(frozen=True, eq=False)
+class Features:
+    """Coordinates of k(·, x)'s projection on the landmarks' span, less a constant `centre`.
+
+    The landmarks are rows `pivots` of those that were offered.
+    """
+
+    landmarks: OnPoints
+    pivots: NDArray[np.intp]
+    inverse: Array
+    centre: Array
+
+    @classmethod
+    def of(
+        cls, points: Pool, kernel: Kernel | None, rank: int, rng: np.random.Generator
+    ) -> Features:
+        rows = candidates(points, rank, rng)
+        kernel = Pooled(rows).resolve(kernel)
+        return cls.among(rows, kernel, origin_for(kernel, rows), rank)
+
+    @classmethod
+    def among(cls, rows: Array, kernel: Kernel, origin: Array | float, rank: int) -> Features:
+        matrix = OnPoints(kernel, rows, origin, "double")
+        factor = _factor(matrix, rank)
+        if not len(pivots := factor.pivots):  # the kernel is 0 on these rows
+            pivots, inverse, centre = np.zeros(1, np.intp), np.zeros((1, 1)), np.zeros(1)
+        else:
+            with blas_threads(1):
+                inverse = lapack.dtrtri(factor.features[pivots], lower=1)[0]
+            centre = factor.features.mean(axis=0)
+        return cls(replace(matrix.subset(pivots), precision=None), pivots, inverse, centre)
+
+    @property
+    def kernel(self) -> Kernel:
+        return self.landmarks.kernel
+
+    def __len__(self) -> int:
+        return len(self.pivots)
+
+    def __call__(self, points: Array) -> Array:
+        features = self.whiten(self.landmarks.against(points).store())
+        features -= self.centre
+        return features
+
+    def whiten(self, values: Array) -> Array:
+        """Turn rows of kernel values with the landmarks, or sums of such rows, into features."""
+        with blas_threads():
+            return np.asarray(blas.dtrmm(1, self.inverse, values.T, lower=1, overwrite_b=1).T)

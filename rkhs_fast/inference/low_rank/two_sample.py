@@ -1,0 +1,140 @@
+"""The MMD of every split, from the sums of features over bins of rows."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.config import get_config
+from rkhs_fast.distances.mmd import mmd2_terms
+from rkhs_fast.engine import Gram
+from rkhs_fast.engine.progress import still_working
+from rkhs_fast.engine.sums import sum_of
+from rkhs_fast.inference.ladder import Kernels
+from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for
+from rkhs_fast.inference.splits import Splits
+from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.rows import Rows, panels
+from rkhs_fast.samples import Array
+
+_PANEL_VALUES, _FEWEST_PANEL_ROWS, _PANELS_A_TASK = 1 << 18, 1024, 4
+_ROWS_FOR_THE_DIAGONAL = 512
+
+
+def mmd2_at_rank(
+    given: Any,
+    small: NDArray[Any],
+    large: NDArray[Any],
+    splits: Splits,
+    rank: int,
+    rng: np.random.Generator,
+) -> tuple[Kernels, Array, Array]:
+    """Return the kernels, their statistics indexed [kernel, split], and each one's rounding."""
+    pooled, m, n = Rows((small, large)), len(small), len(large)
+    rows = candidates(pooled, rank, rng)
+    kernels = Kernels.of(given, rows)
+    landmarks = landmarks_for(kernels.each, rows, rank)
+    maps = [
+        Features.among(landmarks, kernel, origin, rank)
+        for kernel, origin in zip(kernels.each, kernels.origins, strict=True)
+    ]
+    if splits.edges is None:
+        pooled = Rows(pooled.parts, splits.order(rng))
+        sums = (_over_rows(features, pooled, splits) for features in maps)
+    else:
+        by_bin = _kernel_sums(kernels, landmarks, (small, large), splits, rng)
+        others = pooled[rng.choice(m + n, min(_ROWS_FOR_THE_DIAGONAL, m + n), replace=False)]
+        sums = (
+            _over_bins(f, values, others, splits) for f, values in zip(maps, by_bin, strict=True)
+        )
+    statistics = np.array([_statistics(*pair, m, n) for pair in sums])
+    sizes = np.abs(kernels.formula(rows).diagonal(rows)).mean(axis=1)
+    # The features' errors, squared, and the totals'. Neither shrinks as fast as the statistic.
+    epsilon = float(np.finfo(np.float32 if get_config().precision == "single" else float).eps)
+    return kernels, statistics, (64 * np.finfo(float).eps + epsilon / m) * sizes
+
+
+def _statistics(sums: Array, squares: Array, m: int, n: int) -> Array:
+    """U-statistics from subsets' sums of features and of squared norms. All rows come last."""
+    inside, outside = sums[:-1], sums[-1] - sums[:-1]
+    within = np.einsum("ij,ij->i", inside, inside) - squares[:-1]
+    without = np.einsum("ij,ij->i", outside, outside) - (squares[-1] - squares[:-1])
+    across = np.einsum("ij,ij->i", inside, outside)
+    return np.asarray(mmd2_terms(within, without, across, m, n, True)[0])
+
+
+def _over_rows(features: Features, pooled: Rows, splits: Splits) -> tuple[Array, Array]:
+    sums = np.zeros((splits.members.shape[1], len(features) + 1))
+    for octets in panels(len(splits.members), len(sums) + len(features) + pooled.shape[1]):
+        values = features(pooled[8 * octets.start : 8 * octets.stop])
+        values = np.column_stack([values, np.einsum("ij,ij->i", values, values)])
+        sums += _over_subsets(splits.members[octets], values)
+        still_working()
+    return sums[:, :-1], sums[:, -1]
+
+
+def _over_bins(
+    features: Features, values: Array, others: Array, splits: Splits
+) -> tuple[Array, Array]:
+    """Squared norms would cost more than all the rest. Their mean, from `others`, stands in."""
+    sizes, by_bin = splits.sizes[:, None].astype(float), features.whiten(values[:, features.pivots])
+    mean = by_bin.sum(axis=0) / sizes.sum()
+    square = np.square(features(others) + features.centre - mean).sum(axis=1).mean()
+    sums = _over_subsets(splits.members, np.hstack([by_bin - sizes * mean, sizes * square]))
+    return sums[:, :-1], sums[:, -1]
+
+
+def _over_subsets(members: NDArray[np.uint8], values: Array) -> Array:
+    chosen = np.unpackbits(members, axis=0, count=len(values), bitorder="little")
+    with blas_threads(1):
+        return np.asarray(chosen.T.astype(float) @ values)
+
+
+def _kernel_sums(
+    kernels: Kernels,
+    landmarks: Array,
+    samples: tuple[NDArray[Any], ...],
+    splits: Splits,
+    rng: np.random.Generator,
+) -> Array:
+    """Sum each kernel between bins and landmarks, indexed [kernel, bin, landmark]."""
+    shape = len(kernels.each), len(splits.sizes), len(landmarks)
+    require_memory(40 * np.prod(shape), f"a test on {len(landmarks)} features", "lower rank")
+    sums, step = np.empty(shape), max(_PANEL_VALUES // landmarks.shape[1], _FEWEST_PANEL_ROWS)
+    for sample, bins in zip(samples, (splits.observed, ~splits.observed), strict=True):
+        left, counts = splits.sizes[bins], []
+        for start in range(0, len(sample), step):
+            counts.append(rng.multivariate_hypergeometric(left, min(step, len(sample) - start)))
+            left = left - counts[-1]
+        term = _Panels(
+            kernels, landmarks, sample, step, np.array(counts), int(rng.integers(1 << 62))
+        )
+        cost = len(sample) * landmarks.size / 8 + 6.0 * len(sample) * len(landmarks)
+        tasks = -(-len(counts) // _PANELS_A_TASK)
+        sums[:, bins] = sum_of(term, tasks, (shape[0], len(left), shape[2]), cost)
+    return sums
+
+
+@dataclass(frozen=True, eq=False)
+class _Panels:
+    """Reads a sample in order. Panel p deals counts[p, b] of its rows, at random, to bin b."""
+
+    kernels: Kernels
+    landmarks: Array
+    sample: NDArray[Any]
+    step: int
+    counts: NDArray[np.int64]
+    seed: int
+
+    def __call__(self, task: int) -> Array:
+        sums = np.zeros((len(self.kernels.each), self.counts.shape[1], len(self.landmarks)))
+        for panel in range(len(self.counts))[task * _PANELS_A_TASK :][:_PANELS_A_TASK]:
+            rows = np.ascontiguousarray(self.sample[panel * self.step :][: self.step], np.float64)
+            rows = rows.take(np.random.default_rng([self.seed, panel]).permutation(len(rows)), 0)
+            matrix = Gram(self.kernels.formula(rows, self.landmarks), rows, self.landmarks)
+            (bins,) = np.nonzero(self.counts[panel])
+            sums[:, bins] += matrix.column_sums(np.r_[0, np.cumsum(self.counts[panel, bins])])
+        return sums
