@@ -15,7 +15,7 @@ from rkhs_fast.solvers.transport.network import Flow
 from rkhs_fast.solvers.transport.objectives import Objective, Totals
 from rkhs_fast.solvers.transport.problem import Norm, Problem
 
-_DISTANCE_ERROR = 1e-12
+DISTANCE_ERROR = 1e-12
 """The engine's relative error in a distance, by which the bounds are widened."""
 
 
@@ -55,12 +55,12 @@ class Certificate:
 
     @property
     def bounds(self) -> tuple[float, float]:
-        return self.lower * (1 - _DISTANCE_ERROR), self.upper * (1 + _DISTANCE_ERROR)
+        return self.lower * (1 - DISTANCE_ERROR), self.upper * (1 + DISTANCE_ERROR)
 
     @property
     def gap(self) -> float:
         """The distance between the widened bounds, as a share of the upper one."""
-        return 1 - self.lower / self.upper + 2 * _DISTANCE_ERROR if self.upper else 0.0
+        return 1 - self.lower / self.upper + 2 * DISTANCE_ERROR if self.upper else 0.0
 
     def offer_potentials(self, v: Array, envelope: Array, toll: float) -> None:
         """`envelope` is, at each source, at most the least v + length over all sinks."""
@@ -79,11 +79,9 @@ class Certificate:
 
     def _made_feasible(self, flow: Flow) -> tuple[Totals, Totals]:
         """Trim what exceeds a point's mass. Then send the rest through the hub, or pair it up."""
-        (arcs, masses), problem = flow, self._problem
+        problem = self._problem
+        arcs, masses = problem.trimmed(flow)
         sides = (arcs.sources, problem.sources.masses), (arcs.sinks, problem.sinks.masses)
-        for ends, wanted in sides:
-            moved = np.bincount(ends, masses, len(wanted))
-            masses = masses * (wanted / np.maximum(moved, wanted))[ends]
         left = []
         for ends, wanted in sides:
             shortfall = wanted - np.bincount(ends, masses, len(wanted))

@@ -107,6 +107,10 @@ class Network:
         return self._split(self._potential[:-1].copy())
 
     @property
+    def arcs(self) -> Arcs:
+        return self._arcs_at(np.arange(self._nodes, len(self._cost)))
+
+    @property
     def flow(self) -> Flow:
         return self._flow_on(self._basis, self._flow[:-1])
 
@@ -130,13 +134,16 @@ class Network:
         self._append(arcs.sources[new], sinks[new], arcs.lengths[new])
         return bool((self._reduced_costs(known) < -self._tolerance).any())
 
-    def optimise(self, toll: float, resolution: float | None = None) -> None:
+    def optimise(
+        self, toll: float, resolution: float | None = None, shares: Array | float = 0.5
+    ) -> None:
         """Pivot from the present basis to the cheapest flow at this toll.
 
+        Each node's arc to the hub costs its share of the toll, which lies within ±½.
         Potentials are measured from the hub, and so are rounded in proportion to the toll. Given
         a finer `resolution`, they are measured from the heaviest node and rounded like that.
         """
-        self._cost[: self._nodes], self.toll = toll / 2, toll
+        self._cost[: self._nodes], self.toll = toll * shares, toll
         is_fine = resolution is not None and resolution < toll
         self._anchor = int(np.abs(self._balance).argmax()) if is_fine else self._nodes
         self._tolerance = simplex.TOLERANCE * min(resolution or toll, toll)
@@ -184,9 +191,11 @@ class Network:
 
     def _flow_on(self, arcs: NDArray[Any], masses: Array) -> Flow:
         used = (arcs >= self._nodes) & (masses > 0)
-        arcs = arcs[used].astype(np.intp)
+        return Flow(self._arcs_at(arcs[used].astype(np.intp)), masses[used])
+
+    def _arcs_at(self, arcs: NDArray[np.intp]) -> Arcs:
         ends = self._tail[arcs].astype(np.intp), self._head[arcs].astype(np.intp) - self._sources
-        return Flow(Arcs(*ends, self._cost[arcs]), masses[used])
+        return Arcs(*ends, self._cost[arcs])
 
     def _reduced_costs(self, start: int) -> Array:
         at_tail, at_head = (self._potential.take(ends[start:]) for ends in (self._tail, self._head))

@@ -13,7 +13,7 @@ from rkhs_fast.engine import Gram
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
 from rkhs_fast.samples import Array
-from rkhs_fast.solvers.transport.network import Arcs
+from rkhs_fast.solvers.transport.network import Arcs, Flow
 
 _POINTS_A_CLUSTER = 4
 _FEWEST_TO_CLUSTER = 64
@@ -56,7 +56,7 @@ class Norm(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Problem:
-    """Sources and sinks of equal total mass. `diameter` exceeds every distance between them."""
+    """Sources and sinks. `diameter` exceeds every distance between them."""
 
     sources: Measure
     sinks: Measure
@@ -70,6 +70,14 @@ class Problem:
     def arcs(self, sources: NDArray[Any], sinks: NDArray[Any]) -> Arcs:
         differences = self.sources.points[sources] - self.sinks.points[sinks]
         return Arcs(sources, sinks, self.norm.of(differences))
+
+    def trimmed(self, flow: Flow) -> Flow:
+        """The flow, less whatever exceeds a point's mass."""
+        arcs, masses = flow
+        for ends, wanted in (arcs.sources, self.sources.masses), (arcs.sinks, self.sinks.masses):
+            moved = np.bincount(ends, masses, len(wanted))
+            masses = masses * (wanted / np.maximum(moved, wanted))[ends]
+        return Flow(arcs, masses)
 
     def arcs_from_sources(self, v: Array, count: int, blur: float) -> tuple[Arcs, Array]:
         """Each source's arcs of least length + v, and that least sum to within `blur` above it."""

@@ -51,7 +51,9 @@ def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) 
 
 
 @contextmanager
-def gap_progress(rtol: float, check: Callable[[], None]) -> Iterator[Callable[[float], None]]:
+def gap_progress(
+    rtol: float, check: Callable[[], None] | None
+) -> Iterator[Callable[[float], None]]:
     """Gives a function that shows the relative gap, on a bar that counts its digits."""
     with Progress(1.0, "Transport: warming up", check) as progress:
 

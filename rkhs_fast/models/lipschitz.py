@@ -1,0 +1,158 @@
+"""Classification and regression under the Lipschitz, bounded Lipschitz and sup norms."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterator
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin, RegressorMixin
+from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils.validation import check_is_fitted
+
+from rkhs_fast.distances.lipschitz import _checked_options
+from rkhs_fast.distances.merging import distinct_rows
+from rkhs_fast.engine.progress import Progress
+from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.models.base import Groups, KernelModel
+from rkhs_fast.samples import Array, Data, as_points
+from rkhs_fast.solvers.lipschitz.extension import extended, least_slope
+from rkhs_fast.solvers.lipschitz.fit import RTOL, Fit, Rows, fit
+
+_NORMS = {"lipschitz": (1, 0), "bounded": (1, 1), "sup": (0, 1)}
+"""How much each counts the Lipschitz constant, and the largest absolute value."""
+
+
+class _LipschitzModel(KernelModel):
+    """A function is its `values_` at `points_`, and its `lipschitz_constant_` in the p-norm of
+    this `order_`. The optimum lies between `lower_bound_` and the function's `objective_`."""
+
+    kernel = None
+    lipschitz_constant_: Any
+    _stored: ClassVar[tuple[str, ...]] = (
+        "order_", "points_", "lipschitz_constant_", "lower_bound_", "objective_", "values_",
+    )  # fmt: skip
+
+    def __init__(
+        self, alpha: float = 0.03, *, norm: str = "lipschitz", metric: str = "euclidean"
+    ) -> None:
+        self.alpha, self.norm, self.metric = alpha, norm, metric
+
+    def _prepare(self, x: Array, targets: NDArray[Any], weights: Array) -> Groups:
+        checked_number(self.alpha, "alpha", zero_allowed=True)
+        if not isinstance(self.norm, str) or self.norm not in _NORMS:
+            raise ValueError(f"norm must be one of {', '.join(_NORMS)}, not {self.norm!r}")
+        self.order_, _ = _checked_options(self.metric, RTOL, None)
+        groups = Groups.of(np.column_stack([x, targets]), weights)
+        self.points_ = x[groups.first]
+        return groups
+
+    def _solve(self, rows: Rows) -> Fit:
+        slope_price, cap_price = (float(self.alpha) * share for share in _NORMS[self.norm])
+        if slope_price:
+            return fit(rows, self.order_, slope_price, cap_price)
+        # With the slope free, all that matters is which points are equal.
+        _, sites = distinct_rows(rows.points)
+        found = fit(rows._replace(points=sites[:, None].astype(np.float64)), 1.0, 0.0, cap_price)
+        return found._replace(slope=least_slope(rows.points, found.values, self.order_))
+
+
+class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
+    """Minimise the weighted mean of |yᵢ − f(xᵢ)|, plus alpha·‖f‖, over all functions f.
+
+    `norm` is "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞), and `metric` is as
+    in `wasserstein`. The default `alpha` suits standardised columns, in any unit of y. A new
+    point gets the mean of the highest and the lowest value that the Lipschitz constant allows.
+    Memory is O(n·d). A fit takes some twenty passes over all pairs, and a prediction two.
+
+    >>> model = LipschitzRegressor(alpha=0.3).fit([[0], [1], [2], [3], [4]], [0, 2, 99, 6, 8])
+    >>> model.predict([[0.5], [3.5]]).round(6).tolist(), round(model.lipschitz_constant_, 6)
+    ([1.0, 7.0], 2.0)
+    """
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        x, y, weights = self._training_data(X, y, sample_weight, y_numeric=True)
+        y = as_points(y, "y")[0][:, 0]
+        groups = self._prepare(x, y, weights)
+        shares = _shares(groups.weights)
+        found = self._solve(Rows(self.points_, y[groups.first], shares, shares))
+        self.values_, self.lipschitz_constant_, self.lower_bound_, self.objective_ = found
+        return self
+
+    def predict(self, X: Data) -> Array:
+        check_is_fitted(self)
+        function = self.points_, self.values_, self.lipschitz_constant_, self.order_
+        return np.concatenate([extended(rows, *function) for rows in self._batches(X, 8)])
+
+
+class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[misc]
+    """Minimise the weighted mean of max(0, 1 − yᵢ f(xᵢ)), plus alpha·‖f‖, over all functions f.
+
+    The parameters and the cost are those of `LipschitzRegressor`. Several classes are fitted one
+    against one, each pair on its own rows, and `lipschitz_constant_`, `objective_` and
+    `lower_bound_` have an entry for each pair.
+
+    >>> model = LipschitzClassifier().fit([[0], [1], [3], [4]], list("aabb"))
+    >>> model.predict([[1.9], [2.1]]).tolist(), model.decision_function([[2.5]]).round(6).tolist()
+    (['a', 'b'], [0.5])
+    """
+
+    _stored = ("classes_", "codes_", *_LipschitzModel._stored)
+
+    def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
+        x, y, weights = self._training_data(X, y, sample_weight)
+        check_classification_targets(y)
+        classes, codes = np.unique(y, return_inverse=True)
+        groups = self._prepare(x, codes, weights)
+        present, self.codes_ = np.unique(codes[groups.first], return_inverse=True)
+        if len(present) < 2:
+            raise ValueError("y needs two or more classes that have weight, but has only 1 class")
+        self.classes_, values = classes[present], np.empty((len(present) - 1, len(self.codes_)))
+        fits: list[Fit] = []
+        with Progress(len(present) * (len(present) - 1) / 2, "Pairs of classes") as progress:
+            for _, second, (rivals, rows) in self._pairs():
+                shares, is_second = _shares(groups.weights[rows]), self.codes_[rows] == second
+                weighted = shares * is_second, shares * ~is_second
+                fits.append(self._solve(Rows(self.points_[rows], 2.0 * is_second - 1, *weighted)))
+                values[rivals, rows] = fits[-1].values
+                progress.update(len(fits))
+        numbers = np.array([found[1:] for found in fits]).T.copy()
+        self.lipschitz_constant_, self.lower_bound_, self.objective_ = numbers
+        self.values_ = values
+        return self
+
+    def decision_function(self, X: Data) -> Array:
+        """For two classes, f: within ±1, and positive for the second. Otherwise each class's
+        votes, plus a third of its functions' mean to break ties."""
+        check_is_fitted(self)
+        return np.concatenate([self._scores(rows) for rows in self._batches(X, len(self.classes_))])
+
+    def predict(self, X: Data) -> NDArray[Any]:
+        scores = self.decision_function(X)
+        codes = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+        return np.asarray(self.classes_[codes])
+
+    def _scores(self, x: Array) -> Array:
+        scores = np.full((len(x), len(self.classes_)), (rivals := len(self.classes_) - 1) / 2)
+        for (first, second, at), slope in zip(self._pairs(), self.lipschitz_constant_, strict=True):
+            f = extended(x, self.points_[at[1]], self.values_[at], float(slope), self.order_)
+            if rivals == 1:
+                return f
+            lead = np.sign(f) / 2 + f / (3 * rivals)
+            scores[:, first] -= lead
+            scores[:, second] += lead
+        return scores
+
+    def _pairs(self) -> Iterator[tuple[int, int, tuple[NDArray[Any], NDArray[Any]]]]:
+        """Two classes, and their function's place in `values_`, which is indexed [rival, point].
+        A point's rivals are the other classes, in order."""
+        for first, second in itertools.combinations(range(len(self.classes_)), 2):
+            rows = np.flatnonzero((self.codes_ == first) | (self.codes_ == second))
+            yield first, second, (np.where(self.codes_[rows] == first, second - 1, first), rows)
+
+
+def _shares(weights: Array) -> Array:
+    weights = weights / weights.max()
+    return np.asarray(weights / weights.sum())
