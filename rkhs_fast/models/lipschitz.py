@@ -36,7 +36,7 @@ class _LipschitzModel(KernelModel):
     )  # fmt: skip
 
     def __init__(
-        self, alpha: float = 0.03, *, norm: str = "lipschitz", metric: str = "euclidean"
+        self, alpha: float = 0.05, *, norm: str = "lipschitz", metric: str = "euclidean"
     ) -> None:
         self.alpha, self.norm, self.metric = alpha, norm, metric
 
@@ -65,7 +65,7 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
     `norm` is "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞), and `metric` is as
     in `wasserstein`. The default `alpha` suits standardised columns, in any unit of y. A new
     point gets the mean of the highest and the lowest value that the Lipschitz constant allows.
-    Memory is O(n·d). A fit takes some twenty passes over all pairs, and a prediction two.
+    Memory is O(n·d). A fit takes some tens of passes over all pairs, and a prediction two.
 
     >>> model = LipschitzRegressor(alpha=0.3).fit([[0], [1], [2], [3], [4]], [0, 2, 99, 6, 8])
     >>> model.predict([[0.5], [3.5]]).round(6).tolist(), round(model.lipschitz_constant_, 6)

@@ -8,7 +8,7 @@ from rkhs_fast.samples import Array
 from rkhs_fast.solvers.transport.certificate import DISTANCE_ERROR
 from rkhs_fast.solvers.transport.problem import Norm
 
-_HORIZON = 2.0**26
+_HORIZON = 2.0**64
 
 
 def extended(points: Array, anchors: Array, values: Array, slope: float, order: float) -> Array:
@@ -19,11 +19,9 @@ def extended(points: Array, anchors: Array, values: Array, slope: float, order: 
     if not slope:
         return np.full(len(points), values[0])
     norm, _ = Norm.spanning(order, anchors)
-    # From further out, distances have no digits left to tell the anchors apart.
-    if np.abs(offsets := points - anchors[0]).max() > (horizon := _HORIZON * norm.unit):
-        beyond = np.abs(offsets).max(axis=1) > horizon
-        points, offsets = points.copy(), offsets[beyond]
-        points[beyond] = anchors[0] + offsets / np.abs(offsets).max(axis=1)[:, None] * horizon
+    # Distances lost their digits long before this horizon, and beyond it squares could overflow.
+    horizon = _HORIZON * norm.unit
+    points = np.clip(points, anchors[0] - horizon, anchors[0] + horizon)
     gram, slope = norm.between(points, anchors), slope * norm.unit
     heights = (values - np.median(values)) / slope
     (to_upper,), (upper,) = gram.nearest(heights)

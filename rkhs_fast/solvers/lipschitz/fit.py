@@ -15,6 +15,7 @@ from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem
 from rkhs_fast.solvers.transport.solve import gap_progress
 
 RTOL = 1e-8
+_ATOL = 1e-11  # of the largest target: a loss near 0 is known no better
 _STRAY = 1e4  # a target this many usual deviations out would take the others' digits
 _SHORTEST = 1e-140
 _CHEAPEST = 1e-200  # keeps a price from underflowing
@@ -96,7 +97,7 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
             norms = np.array([slope, np.abs(values).max()])
             upper = program.objective(values[sources], values[sinks], norms)
     bounds = min(level.lower, upper) * height, upper * height
-    if not abs(upper - level.lower) <= RTOL * upper + level.rounding:
+    if not abs(upper - level.lower) <= RTOL * upper + _ATOL * program.masses.sum():
         raise UnfinishedError(OUT_OF_DIGITS, *bounds)
     return Fit(height * values, slope * height / norm.unit, *bounds)
 

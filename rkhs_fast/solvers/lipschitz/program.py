@@ -21,7 +21,7 @@ _ONE_ROW_IN = 4
 class Program:
     """Sources pay for lying below their `floors`, and sinks for lying above their `ceilings`.
 
-    Targets are within ±2. A price of 0 on L is only for points that are equal or 1 apart.
+    Targets are within ±1. A price of 0 on L is only for points that are equal or 1 apart.
     """
 
     problem: Problem

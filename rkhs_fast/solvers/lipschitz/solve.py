@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Callable
 
 import numpy as np
@@ -21,15 +20,13 @@ _BLUR = 0.1  # the noise in a search for arcs, as a share of the gap that is lef
 # A network that lacks arcs favours too low a norm, at which the search finds poor ones.
 _FASTEST_FALL = 2
 _SEARCH_RTOL = 1e-13
-_ROUNDING = 1e-12
-_P = 1.5
-_DEBUG = os.environ.get("DBG")
 
 
 class Level:
     """One program of the hierarchy, the arcs found for it, and the bounds on its optimum.
 
-    `point` holds L and c. Potentials are values of the function over L.
+    `flat` is the objective of the best `constant`. `point` holds L and c, where the network is
+    optimal. Potentials are values of the function over L.
     """
 
     def __init__(self, program: Program) -> None:
@@ -39,14 +36,16 @@ class Level:
         self.constant = level = program.best_constant()
         self.flat = program.objective(level, level, np.array([0.0, abs(level)]))
         self.lower, self.upper = 0.0, self.flat
-        self.rounding = _ROUNDING * float((program.masses * np.abs(program.targets)).sum())
 
     @property
     def gap(self) -> float:
         return 1 - self.lower / self.upper if self.upper else 0.0
 
     def converge(self, rtol: float, report: Callable[[float], None] = lambda gap: None) -> None:
-        """Alternate between the search for L and c, and the engine's search for missing arcs."""
+        """Alternate between the search for L and c, and the engine's search for missing arcs.
+
+        Each round is only as exact as its `effort`, which follows the gap down.
+        """
         program, network, effort = self.program, self._network, _COARSE_RTOL
         self._add_first_arcs()
         while True:
@@ -58,23 +57,13 @@ class Level:
             outgoing = self._try_potentials(v, blur)
             self.lower = max(self.lower, lowest(plane, program.box(self.upper)))
             report(self.gap)
-            if _DEBUG:
-                import time
-
-                print(
-                    len(u),
-                    len(v),
-                    self.point,
-                    f"{self.gap:.2e} {effort:.1e}",
-                    len(network._cost),
-                    time.perf_counter() % 100,
-                )
             if self.gap <= rtol:
                 return
             incoming, _ = program.problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)
+            # A norm that its floor holds back needs another round, even without new arcs.
             is_held = ((self.point == floor) & (plane[1:] * floor > rtol * self.upper / 4)).any()
             if self._add(outgoing.joined(incoming)) or is_held:
-                effort = max(rtol, min(effort, self.gap**_P))
+                effort = max(rtol, min(effort, self.gap**1.5))
             elif effort > rtol:
                 effort = rtol
             else:
@@ -105,8 +94,8 @@ class Level:
         """One pass gives both an upper bound and the arcs that these potentials favour."""
         outgoing, envelope = self.program.problem.arcs_from_sources(v, _ARCS_A_SEARCH, blur)
         slope, cap = self.point
-        values = (np.clip(slope * each, -cap, cap) for each in (envelope - blur, v))
-        self.upper = min(self.upper, self.program.objective(*values, self.point))
+        at_sources, at_sinks = (np.clip(slope * each, -cap, cap) for each in (envelope - blur, v))
+        self.upper = min(self.upper, self.program.objective(at_sources, at_sinks, self.point))
         return outgoing
 
     def _add(self, arcs: Arcs) -> bool:

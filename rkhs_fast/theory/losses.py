@@ -1,0 +1,63 @@
+"""Losses L(y, t) of predicting t for the target y, and the predictions that minimise them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from rkhs_fast.samples import ROUNDING, Array, Data
+
+
+@dataclass(frozen=True)
+class Loss:
+    """Called on targets and predictions, which broadcast.
+
+    `minimiser(y, chances)` gives the t of least Σⱼ chances[i, j]·L(y[j], t) for each row i.
+    """
+
+    name: str
+    formula: Callable[[Array, Array], Data] = field(repr=False)
+    minimiser: Callable[[Array, Array], Array] = field(repr=False)
+    needs_signs: bool = field(default=False, repr=False)
+
+    def __call__(self, y: Data, t: Data) -> Array:
+        y, t = np.asarray(y, np.float64), np.asarray(t, np.float64)
+        if self.needs_signs and (others := y[np.abs(y) != 1]).size:
+            raise ValueError(f"the {self.name} loss needs labels of -1 and 1, not {others[0]:g}")
+        return np.asarray(self.formula(y, t), np.float64)
+
+
+def _mean(y: Array, chances: Array) -> Array:
+    return np.asarray((chances * y).sum(axis=1))
+
+
+def _median(y: Array, chances: Array) -> Array:
+    """The middle of the medians, where there are several."""
+    order, slack = np.argsort(y), ROUNDING * len(y)
+    below = chances[:, order].cumsum(axis=1)
+    low, high = (y[order[(below >= half).argmax(axis=1)]] for half in (0.5 - slack, 0.5 + slack))
+    return np.asarray((low + high) / 2)
+
+
+def _majority(y: Array, chances: Array) -> Array:
+    return np.asarray(np.sign(_mean(y, chances)))
+
+
+squared = Loss("squared", lambda y, t: (y - t) ** 2, _mean)
+absolute = Loss("absolute", lambda y, t: np.abs(y - t), _median)
+hinge = Loss("hinge", lambda y, t: np.maximum(1 - y * t, 0), _majority, needs_signs=True)
+zero_one = Loss("zero_one", lambda y, t: (y > 0) != (t > 0), _majority, needs_signs=True)
+# This loss has no least value, so its minimiser is taken among predictions within ±1.
+linear = Loss("linear", lambda y, t: -2 * y * t, _majority, needs_signs=True)
+
+_BY_NAME = {loss.name: loss for loss in (squared, absolute, hinge, zero_one, linear)}
+
+
+def as_loss(loss: Loss | str) -> Loss:
+    if isinstance(loss, Loss):
+        return loss
+    if not isinstance(loss, str) or loss not in _BY_NAME:
+        raise ValueError(f"loss must be one of {', '.join(_BY_NAME)}, not {loss!r}")
+    return _BY_NAME[loss]
