@@ -51,6 +51,8 @@ class Splits(NamedTuple):
         The true sample goes where the first random subset says, so that not even rounding errors,
         which depend on position, can tell it from the others.
         """
+        if self.method == "exact":
+            return np.arange(len(self.sizes))
         is_small = np.repeat(self.observed, self.sizes)
         order = np.empty(len(is_small), np.intp)
         places = [rng.permutation(np.flatnonzero(side)) for side in (is_small, ~is_small)]

@@ -12,7 +12,7 @@ from rkhs_fast.engine import checkpoints, tasks
 from rkhs_fast.engine.cpu.threads import NativeJob
 from rkhs_fast.kernels import Gaussian, Radial
 
-X, Y = np.random.default_rng(0).normal(size=(2, 9000, 2))
+X, Y = np.random.default_rng(0).normal(size=(2, 11000, 2))
 CALLS = {
     "mmd2": lambda: [rk.mmd2(X, Y)],
     "weighted": lambda: [rk.mmd(X, Y, x_weights=X[:, 0] ** 2).value],
@@ -43,6 +43,7 @@ def stop_after_a_save(monkeypatch):
 
     monkeypatch.setattr(checkpoints, "write_archive", write_and_stop)
     monkeypatch.setattr(checkpoints, "_SOONEST_SECONDS", 0)
+    monkeypatch.setattr(checkpoints, "_LATEST_SECONDS", 0)
     monkeypatch.setattr(tasks, "_FIRST_BATCH", 2e7)
     return monkeypatch.undo
 
@@ -127,7 +128,7 @@ def test_sigterm_saves_and_a_rerun_survives_kill_9(start_python, run_python, tmp
         from rkhs_fast.engine import checkpoints, tasks
         tasks._FIRST_BATCH, tasks._BATCH_SECONDS, update = 2e7, 0.01, tasks.Progress.update
         if os.environ["SIGNAL"] == "9":
-            checkpoints._SOONEST_SECONDS, checkpoints._TIME_FOR_SAVING = 0, 1
+            checkpoints._SOONEST_SECONDS = checkpoints._LATEST_SECONDS = 0
         def signal_midway(progress, done=None):
             if done and progress._total > 400 and done > float(os.environ["AT"]) * progress._total:
                 os.kill(os.getpid(), int(os.environ["SIGNAL"]))

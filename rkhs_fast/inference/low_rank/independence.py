@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
 from rkhs_fast.engine.sums import sum_of
-from rkhs_fast.inference.low_rank.landmarks import Features
+from rkhs_fast.inference.low_rank.landmarks import Features, some_rows
 from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.rows import Pool, panels
 from rkhs_fast.samples import Array
@@ -40,8 +40,7 @@ def hsic_at_rank(
     norms = (_under_shifts if how == "shifts" else _under_permutations)(maps, samples, count, rng)
     trace = size = 1.0
     for features, points in zip(maps, samples, strict=True):
-        others = points[rng.choice(n, _ROWS_FOR_THE_TRACE, replace=False)]
-        trace *= features(others).var(axis=0).sum()
+        trace *= features(some_rows(points, _ROWS_FOR_THE_TRACE, rng)).var(axis=0).sum()
         size *= np.abs(features.landmarks.diagonal()).mean()
     # Under independence the V-statistic's mean is the product of the traces over n.
     return norms / n**2 - trace / n, 1e-12 * norms.max() / n**2 + 1e-20 * size

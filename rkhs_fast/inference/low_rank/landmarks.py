@@ -33,7 +33,11 @@ def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
     count = min(max(_CANDIDATES_A_LANDMARK * rank, _FEWEST_CANDIDATES), len(points))
     needed = 8 * count * (3 * min(rank, count) + 2 * points.shape[1])
     require_memory(needed, f"choosing {rank} features", "lower rank")
-    return points[rng.choice(len(points), count, replace=False)]
+    return some_rows(points, count, rng)
+
+
+def some_rows(points: Pool, most: int, rng: np.random.Generator) -> Array:
+    return points[rng.choice(len(points), min(most, len(points)), replace=False)]
 
 
 def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:

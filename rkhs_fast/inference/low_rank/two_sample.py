@@ -14,14 +14,14 @@ from rkhs_fast.engine import Gram
 from rkhs_fast.engine.progress import still_working
 from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.ladder import Kernels
-from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for
+from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for, some_rows
 from rkhs_fast.inference.splits import Splits
 from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.rows import Rows, panels
 from rkhs_fast.samples import Array
 
 _PANEL_VALUES, _FEWEST_PANEL_ROWS, _PANELS_A_TASK = 1 << 18, 1024, 4
-_ROWS_FOR_THE_DIAGONAL = 512
+_ROWS_FOR_THE_VARIANCE = 256
 
 
 def mmd2_at_rank(
@@ -33,7 +33,7 @@ def mmd2_at_rank(
     rng: np.random.Generator,
 ) -> tuple[Kernels, Array, Array]:
     """Return the kernels, their statistics indexed [kernel, split], and each one's rounding."""
-    pooled, m, n = Rows((small, large)), len(small), len(large)
+    pooled, m = Rows((small, large)), len(small)
     rows = candidates(pooled, rank, rng)
     kernels = Kernels.of(given, rows)
     landmarks = landmarks_for(kernels.each, rows, rank)
@@ -43,48 +43,45 @@ def mmd2_at_rank(
     ]
     if splits.edges is None:
         pooled = Rows(pooled.parts, splits.order(rng))
-        sums = (_over_rows(features, pooled, splits) for features in maps)
+        statistics = [_over_rows(features, pooled, splits, m) for features in maps]
     else:
         by_bin = _kernel_sums(kernels, landmarks, (small, large), splits, rng)
-        others = pooled[rng.choice(m + n, min(_ROWS_FOR_THE_DIAGONAL, m + n), replace=False)]
-        sums = (
-            _over_bins(f, values, others, splits) for f, values in zip(maps, by_bin, strict=True)
-        )
-    statistics = np.array([_statistics(*pair, m, n) for pair in sums])
+        statistics = [_over_bins(*each, splits, m) for each in zip(maps, by_bin, strict=True)]
+        # The U-statistic is the V-statistic less each sample's variance over its size. Those would
+        # cost more than all the rest, so some rows estimate them. All splits lose the same amount.
+        for sample in small, large:
+            others = some_rows(Rows((sample,)), _ROWS_FOR_THE_VARIANCE, rng)
+            for values, features in zip(statistics, maps, strict=True):
+                values -= features(others).var(axis=0, ddof=1).sum() / len(sample)
     sizes = np.abs(kernels.formula(rows).diagonal(rows)).mean(axis=1)
     # The features' errors, squared, and the totals'. Neither shrinks as fast as the statistic.
     epsilon = float(np.finfo(np.float32 if get_config().precision == "single" else float).eps)
-    return kernels, statistics, (64 * np.finfo(float).eps + epsilon / m) * sizes
+    return kernels, np.array(statistics), (64 * np.finfo(float).eps + epsilon / m) * sizes
 
 
-def _statistics(sums: Array, squares: Array, m: int, n: int) -> Array:
-    """U-statistics from subsets' sums of features and of squared norms. All rows come last."""
-    inside, outside = sums[:-1], sums[-1] - sums[:-1]
-    within = np.einsum("ij,ij->i", inside, inside) - squares[:-1]
-    without = np.einsum("ij,ij->i", outside, outside) - (squares[-1] - squares[:-1])
-    across = np.einsum("ij,ij->i", inside, outside)
-    return np.asarray(mmd2_terms(within, without, across, m, n, True)[0])
-
-
-def _over_rows(features: Features, pooled: Rows, splits: Splits) -> tuple[Array, Array]:
+def _over_rows(features: Features, pooled: Rows, splits: Splits, m: int) -> Array:
+    """The U-statistics."""
     sums = np.zeros((splits.members.shape[1], len(features) + 1))
     for octets in panels(len(splits.members), len(sums) + len(features) + pooled.shape[1]):
         values = features(pooled[8 * octets.start : 8 * octets.stop])
-        values = np.column_stack([values, np.einsum("ij,ij->i", values, values)])
-        sums += _over_subsets(splits.members[octets], values)
+        sums += _over_subsets(splits.members[octets], np.c_[values, _dots(values, values)])
         still_working()
-    return sums[:, :-1], sums[:, -1]
+    inside, outside = sums[:-1], sums[-1] - sums[:-1]
+    within = (_dots(side[:, :-1], side[:, :-1]) - side[:, -1] for side in (inside, outside))
+    across = _dots(inside[:, :-1], outside[:, :-1])
+    return np.asarray(mmd2_terms(next(within), next(within), across, m, len(pooled) - m, True)[0])
 
 
-def _over_bins(
-    features: Features, values: Array, others: Array, splits: Splits
-) -> tuple[Array, Array]:
-    """Squared norms would cost more than all the rest. Their mean, from `others`, stands in."""
-    sizes, by_bin = splits.sizes[:, None].astype(float), features.whiten(values[:, features.pivots])
-    mean = by_bin.sum(axis=0) / sizes.sum()
-    square = np.square(features(others) + features.centre - mean).sum(axis=1).mean()
-    sums = _over_subsets(splits.members, np.hstack([by_bin - sizes * mean, sizes * square]))
-    return sums[:, :-1], sums[:, -1]
+def _over_bins(features: Features, kernel_sums: Array, splits: Splits, m: int) -> Array:
+    """The V-statistics."""
+    by_bin, count = features.whiten(kernel_sums[:, features.pivots]), splits.sizes.sum()
+    by_bin -= splits.sizes[:, None] * (by_bin.sum(axis=0) / count)
+    differences = _over_subsets(splits.members[:, :-1], by_bin) * (1 / m + 1 / (count - m))
+    return _dots(differences, differences)
+
+
+def _dots(first: Array, second: Array) -> Array:
+    return np.asarray(np.einsum("ij,ij->i", first, second))
 
 
 def _over_subsets(members: NDArray[np.uint8], values: Array) -> Array:
