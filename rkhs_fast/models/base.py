@@ -21,6 +21,7 @@ from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
 from rkhs_fast.solvers.resources import require_memory
 
 _VALUES_AT_A_TIME = 1 << 22
+_ASYMMETRY = 1e-6  # allows for a matrix computed in single precision
 
 
 class Groups(NamedTuple):
@@ -78,14 +79,27 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     def _training_data(
         self, x: Data, y: Data, sample_weight: Data, **checks: Any
     ) -> tuple[Array, NDArray[Any], Array]:
+        x, y = self._begin_fit(x, y, **checks)
+        points = self._as_training_points(x)
+        return points, y, checked_weights(sample_weight, len(points), "sample_weight")
+
+    def _unlabelled_data(self, x: Data) -> Array:
+        points = self._as_training_points(self._begin_fit(x))
+        if self._is_precomputed:
+            _require_symmetric(points)
+        return points
+
+    def _begin_fit(self, *data: Data, **checks: Any) -> Any:
         for name in (*self._stored, "table_"):
             self.__dict__.pop(name, None)  # a fit that fails must not leave half of two models
-        _refuse_masked(x, y)
-        x, y = validate_data(self, x, y, accept_sparse="csr", ensure_all_finite=False, **checks)
+        _refuse_masked(*data)
+        return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **checks)
+
+    def _as_training_points(self, x: Any) -> Array:
         points = _as_dense(x)
         if self._is_precomputed and points.shape[0] != points.shape[1]:
             raise ValueError(f"a precomputed kernel must be square, but X has shape {points.shape}")
-        return points, y, checked_weights(sample_weight, len(points), "sample_weight")
+        return points
 
     def _batches(self, x: Data, values_a_row: int) -> Iterator[Array]:
         """The rows to predict, a bounded number at a time."""
@@ -119,6 +133,15 @@ def _refuse_masked(*arrays: Data) -> None:
     for name, data in zip("Xy", arrays, strict=False):
         if isinstance(data, np.ma.MaskedArray) and data.mask.any():
             as_points(data, name)
+
+
+def _require_symmetric(matrix: Array) -> None:
+    """Compares products with one vector, which is far quicker than reading a transpose."""
+    probe = np.random.default_rng(0).uniform(1, 2, len(matrix)) / len(matrix)
+    differences = np.abs(np.einsum("ij,j", matrix, probe) - np.einsum("ij,i", matrix, probe))
+    if differences.max() > _ASYMMETRY * max(matrix.max(), -matrix.min()):
+        row = differences.argmax()
+        raise ValueError(f"a precomputed kernel must be symmetric, but row {row} of X is not")
 
 
 def _as_dense(x: Any) -> Array:

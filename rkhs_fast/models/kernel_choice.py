@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ import numpy as np
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups
 from rkhs_fast.samples import Array
 
@@ -32,12 +34,17 @@ def choose_kernel(model: Any, points: Array, groups: Groups) -> Kernel:
         raise ValueError(f"kernel must be {_NAMES} or from rkhs_fast.kernels, not {name!r}")
     if name == "linear":
         return Linear()
-    gamma = _gamma(model.gamma, points, groups.weights)
+    gamma = choose_gamma(model.gamma, points, groups.weights)
     if name == "rbf":
         return Gaussian(math.sqrt(0.5 / gamma))
     if name == "laplacian":
         return Laplacian(1 / gamma)
     return Polynomial(model.degree, checked_number(model.coef0, "coef0", zero_allowed=True), gamma)
+
+
+def choose_origin(kernel: Kernel, points: Array) -> Array | float:
+    """For a model that sees only distances in feature space: an origin that keeps their digits."""
+    return middle_of(points) if kernel.has_shift_invariant_mmd and not kernel.is_stationary else 0.0
 
 
 def _repeated(points: Array, groups: Groups) -> Array:
@@ -47,7 +54,7 @@ def _repeated(points: Array, groups: Groups) -> Array:
     return np.repeat(points, np.ceil(counts * thinning).astype(np.intp), axis=0)
 
 
-def _gamma(gamma: Any, points: Array, weights: Array) -> float:
+def choose_gamma(gamma: Any, points: Array, weights: Array) -> float:
     if gamma is None or gamma == "auto":
         return float(1 / points.shape[1])
     if gamma != "scale":
@@ -57,3 +64,9 @@ def _gamma(gamma: Any, points: Array, weights: Array) -> float:
     offsets -= np.einsum("i,ij->j", shares, offsets)
     total_variance = float(np.einsum("i,ij,ij->", shares, offsets, offsets))
     return checked_number(1 / total_variance, "gamma='scale'") if offsets.any() else 1.0
+
+
+def checked_count(value: object, name: str) -> int:
+    if isinstance(value, Integral) and int(value) >= 1:
+        return int(value)
+    raise ValueError(f"{name} must be a positive integer, not {value!r}")

@@ -115,6 +115,8 @@ class Gathered:
     columns: NDArray[Any]
 
     def store(self) -> Array:
+        if np.array_equal(self.columns, np.arange(self.values.shape[1])):
+            return np.asarray(self.values[self.rows])  # whole rows copy several times faster
         return np.asarray(self.values[np.ix_(self.rows, self.columns)])
 
     def multiply(self, vectors: Array) -> Array:

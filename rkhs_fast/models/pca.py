@@ -1,0 +1,187 @@
+"""Kernel principal component analysis."""
+
+from __future__ import annotations
+
+import warnings
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import ConvergenceWarning, NotFittedError
+from sklearn.utils.validation import check_is_fitted
+
+from rkhs_fast.kernels import Kernel, Linear
+from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.kernels.stationary import Stationary
+from rkhs_fast.models.base import Groups, KernelModel
+from rkhs_fast.models.kernel_choice import checked_count, choose_gamma, choose_kernel, choose_origin
+from rkhs_fast.models.ridge import KernelRidge
+from rkhs_fast.samples import Array, Data
+from rkhs_fast.solvers.eigen.direct import of_features, of_stored_matrix
+from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred
+from rkhs_fast.solvers.eigen.solve import leading_eigenpairs
+from rkhs_fast.solvers.in_memory import Whole
+from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
+from rkhs_fast.solvers.resources import blas_threads
+
+_SOLVERS = ("auto", "dense", "arpack", "randomized")
+_TOLERANCE, _MOST_PASSES = 1e-7, 1000
+
+
+class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
+    """Project on the leading eigenvectors of the centred Gram matrix, HKH with H = I − 11ᵀ/n.
+
+    The parameters are scikit-learn's, and `kernel` may also be one of ours. A few components
+    take a few passes of O(n²d) time, in O(n) memory. All of them take O(n³) time and 32n² bytes,
+    unless the matrix has a low rank.
+
+    >>> model = KernelPCA(1).fit([[1.7e9], [1.7e9 + 1], [1.7e9 + 2]])
+    >>> model.eigenvalues_.round(9), model.transform([[1.7e9 - 4]]).round(9)
+    (array([2.]), array([[5.]]))
+    """
+
+    _precision = "double"  # centring cancels too much for single precision
+    _stored = (
+        "kernel_", "gamma_", "origin_", "X_fit_", "eigenvalues_", "eigenvectors_",
+        "coefficients_", "offsets_", "n_passes_", "inverse_",
+    )  # fmt: skip
+
+    def __init__(
+        self,
+        n_components: int | None = None,
+        *,
+        kernel: Any = "linear",
+        gamma: float | str | None = None,
+        degree: int = 3,
+        coef0: float = 1,
+        kernel_params: None = None,
+        alpha: float = 1.0,
+        fit_inverse_transform: bool = False,
+        eigen_solver: str = "auto",
+        tol: float = 0,
+        max_iter: int | None = None,
+        iterated_power: int | str = "auto",
+        remove_zero_eig: bool = False,
+        random_state: Any = None,
+        copy_X: bool = True,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.n_components, self.kernel, self.gamma = n_components, kernel, gamma
+        self.degree, self.coef0, self.kernel_params = degree, coef0, kernel_params
+        self.alpha, self.fit_inverse_transform = alpha, fit_inverse_transform
+        self.eigen_solver, self.tol, self.max_iter = eigen_solver, tol, max_iter
+        self.iterated_power, self.remove_zero_eig = iterated_power, remove_zero_eig
+        self.random_state, self.copy_X, self.n_jobs = random_state, copy_X, n_jobs
+
+    def fit(self, X: Data, y: Data = None) -> Self:
+        if self.eigen_solver not in _SOLVERS:
+            raise ValueError(f"eigen_solver must be one of {_SOLVERS}, not {self.eigen_solver!r}")
+        if self.fit_inverse_transform and self._is_precomputed:
+            raise ValueError("fit_inverse_transform needs points, not a precomputed kernel")
+        x = self._unlabelled_data(X)
+        with blas_threads(1):
+            self._keep(x, self._eigenpairs(x).tidied())
+        self.inverse_ = self._fit_inverse(x) if self.fit_inverse_transform else None
+        return self
+
+    def fit_transform(self, X: Data, y: Data = None) -> Array:
+        return self.fit(X)._training_scores()
+
+    def transform(self, X: Data) -> Array:
+        check_is_fitted(self)
+        with blas_threads(1):
+            parts = [self._project(rows) for rows in self._batches(X, self._n_features_out)]
+        return np.asarray(np.concatenate(parts) - self.offsets_)
+
+    def inverse_transform(self, X: Data) -> Array:
+        """Map components back to points, by the ridge regression learnt in `fit`."""
+        ridge = KernelRidge()
+        vars(ridge).update(self._inverse())
+        return ridge.predict(np.asarray(X) if hasattr(X, "columns") else X)
+
+    @property
+    def dual_coef_(self) -> Array:
+        return np.asarray(self._inverse()["dual_coef_"])
+
+    @property
+    def X_transformed_fit_(self) -> Array:
+        return np.asarray(self._inverse()["X_fit_"])
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.eigenvalues_)
+
+    def _eigenpairs(self, x: Array) -> Eigenpairs:
+        count = self.n_components
+        count = None if count is None else min(checked_count(count, "n_components"), len(x))
+        tolerance = checked_number(self.tol, "tol", zero_allowed=True) or _TOLERANCE
+        passes = _MOST_PASSES if self.max_iter is None else checked_count(self.max_iter, "max_iter")
+        matrix = self._matrix(x)
+        if self.kernel_ == Linear() and len(x) >= x.shape[1]:
+            return of_features(x - self.origin_, count or x.shape[1])
+        if self.eigen_solver == "dense":
+            return of_stored_matrix(matrix, count or len(x))
+        pairs = leading_eigenpairs(matrix, count, tolerance, passes)
+        if not pairs.converged:
+            message = f"the eigenvectors are not within tol after {passes} passes: raise max_iter"
+            warnings.warn(message, ConvergenceWarning, stacklevel=3)
+        return pairs
+
+    def _matrix(self, x: Array) -> KernelMatrix:
+        groups = Groups.of(None, np.ones(len(x)))
+        self.gamma_ = choose_gamma(self.gamma, x, groups.weights)
+        self.origin_: Array | float = 0.0
+        if self._is_precomputed:
+            self.kernel_, self.X_fit_ = None, np.empty((0, 0))
+            return Whole(x)
+        self.kernel_, self.X_fit_ = choose_kernel(self, x, groups), x.copy()
+        self.origin_ = choose_origin(self.kernel_, x)
+        return OnPoints(self.kernel_, self.X_fit_, self.origin_, self._precision)
+
+    def _keep(self, x: Array, pairs: Eigenpairs) -> None:
+        """Coefficients that sum to 0 centre a new row's kernel values, but for one offset."""
+        drops_zeros = self.remove_zero_eig or self.n_components is None
+        kept = slice(np.count_nonzero(pairs.values) if drops_zeros else None)
+        values, vectors = pairs.values[kept], pairs.vectors[kept]
+        self.eigenvalues_, self.eigenvectors_ = values, np.ascontiguousarray(vectors.T)
+        self.coefficients_ = centred(vectors).T / np.sqrt(np.where(values > 0, values, np.inf))
+        self.offsets_, self.n_passes_ = pairs.row_means @ self.coefficients_, pairs.passes
+        if self.kernel_ == Linear():
+            points = x - self.origin_
+            self.coefficients_ = points.T @ self.coefficients_
+            self.offsets_ = points.mean(axis=0) @ self.coefficients_
+
+    def _project(self, rows: Array) -> Array:
+        if self.kernel_ == Linear():
+            return np.asarray((rows - self.origin_) @ self.coefficients_)
+        if not self._n_features_out:
+            return np.empty((len(rows), 0))
+        every = np.arange(len(self.coefficients_))
+        block = self._against(rows, self.X_fit_, every, self.origin_)
+        return np.asarray(block.multiply(self.coefficients_.T)[0].T)
+
+    def _training_scores(self) -> Array:
+        return np.asarray(self.eigenvectors_ * np.sqrt(self.eigenvalues_))
+
+    def _fit_inverse(self, x: Array) -> dict[str, Any]:
+        """The fitted attributes of a `KernelRidge`, which a model file can hold."""
+        assert self.kernel_ is not None
+        if not self._n_features_out:
+            raise ValueError("fit_inverse_transform needs a component, but every eigenvalue is 0")
+        ridge = KernelRidge(self.alpha, kernel=self.kernel_.map_terms(_for_any_columns))
+        ridge.fit(self._training_scores(), x)
+        return {name: getattr(ridge, name) for name in (*ridge._stored, "n_features_in_")}
+
+    def _inverse(self) -> dict[str, Any]:
+        check_is_fitted(self)
+        if self.inverse_ is None:
+            raise NotFittedError("the inverse was not fitted: set fit_inverse_transform=True")
+        return self.inverse_
+
+
+def _for_any_columns(kernel: Kernel) -> Kernel:
+    """Bandwidths for the columns of X say nothing about components."""
+    if isinstance(kernel, Stationary) and isinstance(kernel.bandwidth, tuple):
+        return replace(kernel, bandwidth="median")
+    return kernel

@@ -1,0 +1,1 @@
+"""The leading eigenpairs of HKH, the kernel matrix of features less their mean."""
