@@ -97,7 +97,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def inverse_transform(self, X: Data) -> Array:
         """Map components back to points, by the ridge regression learnt in `fit`."""
         ridge = KernelRidge()
-        vars(ridge).update(self._inverse())
+        for name, value in self._inverse().items():
+            setattr(ridge, name, value)
         return ridge.predict(np.asarray(X) if hasattr(X, "columns") else X)
 
     @property
@@ -183,5 +184,6 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
 def _for_any_columns(kernel: Kernel) -> Kernel:
     """Bandwidths for the columns of X say nothing about components."""
     if isinstance(kernel, Stationary) and isinstance(kernel.bandwidth, tuple):
-        return replace(kernel, bandwidth="median")
+        changed: Any = kernel  # every stationary kernel is a dataclass
+        kernel = replace(changed, bandwidth="median")
     return kernel

@@ -17,7 +17,7 @@ from rkhs_fast.solvers.matrices import ALL, KernelMatrix
 from rkhs_fast.solvers.resources import require_memory
 
 Indices = NDArray[np.intp]
-_SEARCH_RANK, _SEARCH_RANK_A_CLUSTER = 96, 4
+_SEARCH_RANK, _SEARCH_RANK_A_CLUSTER = 64, 4
 _CLUSTERS_A_PRODUCT = 32
 _SHRUNK = 1e-3
 
@@ -54,12 +54,14 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
     if rank is None and isinstance(matrix := held_if_cheaper(matrix), Whole):
         return _best_start(matrix, weights, search)
     factor = pivoted_cholesky(matrix, weights, most)
+    if rank is not None and factor.is_indefinite:
+        raise ValueError("rank needs a positive semi-definite kernel, and this one is not")
+    if not len(factor.pivots):  # the diagonal is 0
+        return _best_start(matrix, weights, search)
     found = _best_start(Factored(factor.features), weights, search)
-    if rank is None and (factor.error > 0 or factor.is_indefinite or not len(factor.pivots)):
+    if rank is None and (factor.error > 0 or factor.is_indefinite):
         exact = _lloyd(matrix, weights, found.labels, search)
         return exact._replace(steps=max(found.steps, exact.steps))
-    if not len(factor.pivots):  # every feature is 0
-        return found
     triangle, centres = factor.features[factor.pivots], found.coefficients @ factor.features
     return found._replace(
         support=factor.pivots,

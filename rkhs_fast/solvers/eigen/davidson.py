@@ -68,7 +68,8 @@ def iterate(
     basis, images, used = np.empty((room, size)), np.empty((room, size)), 0
     projected = np.empty((room, room))
     new = _orthonormal(model.start(), basis[:0])
-    with Progress(-math.log(min(tolerance, 0.5)), "Eigenvectors") as progress:
+    digits = max(-math.log10(tolerance), 1)
+    with Progress(digits, "Eigenvectors") as progress:
         first = matrix.multiply(np.vstack([new, np.full(size, 1 / size)]))[0]
         products, row_means, passes = first[:-1], first[-1].copy(), 1
         while True:
@@ -88,14 +89,15 @@ def iterate(
             converged = not unfinished[:count].any()
             if converged or passes == most_passes:
                 return Eigenpairs(values[:count], vectors[:count], row_means, passes, converged)
-            excess = (errors[:count] / allowed[:count]).max()
-            progress.update(max(-math.log(min(tolerance, 0.5) * excess), 0))
+            progress.update(max(digits - math.log10((errors / allowed)[:count].max()), 0))
 
             if used + width > room:
                 kept = room // 2
                 basis[:kept] = mixes[:kept] @ basis[:used]
                 images[:kept] = mixes[:kept] @ images[:used]
                 projected[:kept, :kept], used = np.diag(values[:kept]), kept
+            # An extra vector is worth a product only if it may yet overtake one that is wanted.
+            unfinished[count:] &= (leading + errors)[count:] > leading[count - 1]
             new = model.corrections(residuals[unfinished], leading[unfinished])
             new = _orthonormal(new, basis[:used])
             products, passes = matrix.multiply(new)[0], passes + 1

@@ -15,7 +15,7 @@ from rkhs_fast.solvers.matrices import KernelMatrix
 from rkhs_fast.solvers.resources import require_memory
 
 _FACTOR_BYTES = 320e6
-_RANK_A_ROOT_ROW = 3.0  # the factor then costs about as much as one pass
+_RANK_A_ROOT_ROW = 2.25  # the factor then costs about as much as one pass
 _ROWS_A_BASIS_VECTOR = 4
 
 
