@@ -28,32 +28,33 @@ def in_units(size: float) -> str:
     return f"{size / unit:.3g} {name}"
 
 
-# BLAS has one limit for the process, so the blocks open on all threads must agree on it.
+# BLAS has one limit for the process. It is the least of each thread's innermost block.
 _lock = threading.Lock()
-_wanted: list[int] = []
+_wanted: dict[object, tuple[int, int]] = {}
 _callers: list[int] = []
 
 
 @contextmanager
 def blas_threads(count: int | None = None) -> Iterator[None]:
-    """Hold BLAS to the configured threads, or to `count`. It never gets more than it had."""
-    count = min(count or get_config().thread_count, get_config().thread_count)
+    """Hold BLAS to the configured threads, or to `count`, but no more than the caller gave it."""
+    block, most = object(), get_config().thread_count
     with _lock:
         if not _wanted:
             _callers[:] = [library.get_num_threads() for library in _libraries()]
-        _wanted.append(count)
+        _wanted[block] = threading.get_ident(), min(count or most, most)
         _apply()
     try:
         yield
     finally:
         with _lock:
-            _wanted.remove(count)
+            del _wanted[block]
             _apply()
 
 
 def _apply() -> None:
+    innermost = dict(_wanted.values()).values()
     for library, before in zip(_libraries(), _callers, strict=True):
-        if (count := min([before, *_wanted])) != library.get_num_threads():
+        if (count := min([before, *innermost])) != library.get_num_threads():
             library.set_num_threads(count)
 
 

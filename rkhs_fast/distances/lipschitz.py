@@ -46,7 +46,7 @@ def wasserstein(
     >>> round(result.value, 9), result.plan.toarray().tolist()
     (5.0, [[0.5, 0.0], [0.0, 0.5]])
     """
-    order, deadline = _checked_options(metric, rtol, time_limit)
+    order, deadline = checked_options(metric, rtol, time_limit)
     (x, y), columns = as_samples(x=x, y=y)
     if x.shape[1] == 1:
         return wasserstein_on_the_line(x, y, x_weights, y_weights, columns)
@@ -73,7 +73,7 @@ def dudley(
     >>> round(dudley([0], [2]).value, 9)
     1.0
     """
-    order, deadline = _checked_options(metric, rtol, time_limit)
+    order, deadline = checked_options(metric, rtol, time_limit)
     (x, y), columns = as_samples(x=x, y=y)
     merged = Merged.of(x, y, x_weights, y_weights)
     if x.shape[1] == 1 and merged.surplus.any():
@@ -81,7 +81,7 @@ def dudley(
     return _by_transport(merged, columns, order, rtol, deadline, bounded=True)
 
 
-def _checked_options(metric: str, rtol: float, time_limit: float | None) -> tuple[float, float]:
+def checked_options(metric: str, rtol: float, time_limit: float | None) -> tuple[float, float]:
     """Return the norm's order and the deadline."""
     if not isinstance(metric, str) or metric not in _NORMS:
         raise ValueError(f"metric must be one of {', '.join(_NORMS)}, not {metric!r}")

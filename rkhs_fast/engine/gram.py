@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rkhs_fast.config import Device, Precision, get_config
 from rkhs_fast.engine.calls import run_sum
+from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, Frame, Stored
@@ -66,7 +67,7 @@ class Gram:
 
     @classmethod
     def of_matrices(cls, matrices: Array) -> Gram:
-        """Small symmetric matrices that are already in memory, one for each output."""
+        """Symmetric matrices that are already in memory, one for each output."""
         no_points = np.empty((matrices.shape[1], 0))
         return cls(Formula(*map(Stored, matrices)), no_points, precision="double", device="cpu")
 
@@ -140,7 +141,10 @@ class Gram:
         return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)  # type: ignore[no-any-return]
 
     def _sum(self, reduction: str, *arguments: Any) -> Array:
-        return self._finite(run_sum(partial(_job, self, reduction, *arguments)))
+        recipe = partial(_job, self, reduction, *arguments)
+        if not self._contents[1].shape[1]:  # a stored matrix is quicker to sum than to send or save
+            return self._finite(run_in_batches(recipe()))
+        return self._finite(run_sum(recipe))
 
     def _finite(self, result: Array) -> Array:
         if not np.isfinite(result).all():

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from rkhs_fast.distances.hsic import SAME_CLASS
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.samples import Array
 
 
@@ -122,13 +122,10 @@ class IndependenceResult(TestResult):
 
 def check_options(n_resamples: int, method: str, rank: int | None) -> tuple[int, int | None]:
     """Return the number of resamples and the rank."""
-    if not isinstance(n_resamples, Integral) or n_resamples < 1:
-        raise ValueError(f"n_resamples must be a positive integer, not {n_resamples!r}")
     if method not in ("auto", "permutation"):
         raise ValueError(f"method must be 'auto' or 'permutation', not {method!r}")
-    if rank is not None and not (isinstance(rank, Integral) and rank >= 1):
-        raise ValueError(f"rank must be a positive integer or None, not {rank!r}")
-    return int(n_resamples), None if rank is None else int(rank)
+    count = checked_count(n_resamples, "n_resamples")
+    return count, None if rank is None else checked_count(rank, "rank")
 
 
 def weigh_evidence(

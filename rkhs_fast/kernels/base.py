@@ -6,7 +6,7 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Real
+from numbers import Integral, Real
 from typing import Any
 
 from rkhs_fast.kernels.expression import Expression, number
@@ -78,6 +78,12 @@ def checked_number(value: object, name: str, *, zero_allowed: bool = False) -> f
             return result
     sign = "non-negative" if zero_allowed else "positive"
     raise ValueError(f"{name} must be a finite {sign} number, not {value!r}")
+
+
+def checked_count(value: object, name: str) -> int:
+    if isinstance(value, Integral) and int(value) >= 1:
+        return int(value)
+    raise ValueError(f"{name} must be a positive integer, not {value!r}")
 
 
 def require_kernel(kernel: object) -> Kernel:

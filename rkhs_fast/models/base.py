@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
+from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -14,13 +15,15 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rkhs_fast.config import Precision
 from rkhs_fast.distances.merging import distinct_rows
+from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.limits import require_memory
 from rkhs_fast.models import storage
 from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names
 from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
-from rkhs_fast.solvers.resources import require_memory
 
 _VALUES_AT_A_TIME = 1 << 22
+_COLLECTIVE_METHODS = ("fit", "predict", "decision_function", "transform")
 _ASYMMETRY = 1e-6  # allows for a matrix computed in single precision
 
 
@@ -58,6 +61,12 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     """None follows the configuration."""
     _stored: ClassVar[tuple[str, ...]]
     """The fitted attributes in a model file. Their names are part of its format."""
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        for name in _COLLECTIVE_METHODS:
+            if isinstance(method := vars(cls).get(name), FunctionType):
+                setattr(cls, name, collective(method))
+        super().__init_subclass__(**options)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model for `rk.load`. An existing file is replaced whole, or kept."""
@@ -110,7 +119,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
             x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]
         x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
         if not issparse(x):
-            x = _as_dense(x)  # checked whole, so that an error names the right row
+            x, _ = as_points(x, "X", in_place=True)  # whole, so that an error names the right row
         step = max(_VALUES_AT_A_TIME // (x.shape[1] + values_a_row), 1024)
         for start in range(0, x.shape[0], step):
             yield _as_dense(x[start : start + step])

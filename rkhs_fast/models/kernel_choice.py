@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import numpy as np
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 from rkhs_fast.kernels.base import checked_number
-from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups
 from rkhs_fast.samples import Array
 
@@ -42,11 +40,6 @@ def choose_kernel(model: Any, points: Array, groups: Groups) -> Kernel:
     return Polynomial(model.degree, checked_number(model.coef0, "coef0", zero_allowed=True), gamma)
 
 
-def choose_origin(kernel: Kernel, points: Array) -> Array | float:
-    """For a model that sees only distances in feature space: an origin that keeps their digits."""
-    return middle_of(points) if kernel.has_shift_invariant_mmd and not kernel.is_stationary else 0.0
-
-
 def _repeated(points: Array, groups: Groups) -> Array:
     """The rows that a median bandwidth sees. Whole-number weights count as repeats."""
     counts = np.bincount(groups.labels) if (groups.weights % 1).any() else groups.weights
@@ -64,9 +57,3 @@ def choose_gamma(gamma: Any, points: Array, weights: Array) -> float:
     offsets -= np.einsum("i,ij->j", shares, offsets)
     total_variance = float(np.einsum("i,ij,ij->", shares, offsets, offsets))
     return checked_number(1 / total_variance, "gamma='scale'") if offsets.any() else 1.0
-
-
-def checked_count(value: object, name: str) -> int:
-    if isinstance(value, Integral) and int(value) >= 1:
-        return int(value)
-    raise ValueError(f"{name} must be a positive integer, not {value!r}")

@@ -12,15 +12,16 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.distances.mmd import origin_for
+from rkhs_fast.kernels.base import checked_count, checked_number
 from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
-from rkhs_fast.models.kernel_choice import checked_count, choose_kernel, choose_origin
+from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data, checked_weights
 from rkhs_fast.solvers.clustering import Search, cluster
 from rkhs_fast.solvers.in_memory import Whole
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
-from rkhs_fast.solvers.resources import blas_threads
 
 
 class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
@@ -113,5 +114,5 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
             return Whole(x if len(groups.rows) == len(x) else x[np.ix_(groups.rows, groups.rows)])
         points = x[groups.first]
         self.kernel_ = choose_kernel(self, points, groups)
-        self.origin_ = choose_origin(self.kernel_, points)
+        self.origin_ = origin_for(self.kernel_, points)
         return OnPoints(self.kernel_, points, self.origin_, self._precision)

@@ -12,7 +12,7 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.distances.lipschitz import _checked_options
+from rkhs_fast.distances.lipschitz import checked_options
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.engine.progress import Progress
 from rkhs_fast.kernels.base import checked_number
@@ -44,7 +44,7 @@ class _LipschitzModel(KernelModel):
         checked_number(self.alpha, "alpha", zero_allowed=True)
         if not isinstance(self.norm, str) or self.norm not in _NORMS:
             raise ValueError(f"norm must be one of {', '.join(_NORMS)}, not {self.norm!r}")
-        self.order_, _ = _checked_options(self.metric, RTOL, None)
+        self.order_, _ = checked_options(self.metric, RTOL, None)
         groups = Groups.of(np.column_stack([x, targets]), weights)
         self.points_ = x[groups.first]
         return groups

@@ -11,11 +11,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Kernel, Linear
-from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.kernels.base import checked_count, checked_number
 from rkhs_fast.kernels.stationary import Stationary
+from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
-from rkhs_fast.models.kernel_choice import checked_count, choose_gamma, choose_kernel, choose_origin
+from rkhs_fast.models.kernel_choice import choose_gamma, choose_kernel
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.samples import Array, Data
 from rkhs_fast.solvers.eigen.direct import of_features, of_stored_matrix
@@ -23,7 +25,6 @@ from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred
 from rkhs_fast.solvers.eigen.solve import leading_eigenpairs
 from rkhs_fast.solvers.in_memory import Whole
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
-from rkhs_fast.solvers.resources import blas_threads
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
 _TOLERANCE, _MOST_PASSES = 1e-7, 1000
@@ -137,7 +138,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
             self.kernel_, self.X_fit_ = None, np.empty((0, 0))
             return Whole(x)
         self.kernel_, self.X_fit_ = choose_kernel(self, x, groups), x.copy()
-        self.origin_ = choose_origin(self.kernel_, x)
+        self.origin_ = origin_for(self.kernel_, x)
         return OnPoints(self.kernel_, self.X_fit_, self.origin_, self._precision)
 
     def _keep(self, x: Array, pairs: Eigenpairs) -> None:

@@ -4,22 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from numbers import Integral
 from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.config import get_config
 from rkhs_fast.engine.progress import Progress
 from rkhs_fast.kernels import Linear
-from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.kernels.base import checked_count, checked_number
+from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
-from rkhs_fast.solvers.resources import blas_threads
 from rkhs_fast.solvers.ridge.exact import solve_exactly
 from rkhs_fast.solvers.ridge.nystrom import solve_at_rank
 from rkhs_fast.solvers.ridge.paths import leave_one_out_errors, solve_within_norm
@@ -78,7 +76,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         sums = [np.bincount(groups.labels, column) for column in (shares * targets).T]
         means = np.column_stack(sums) / groups.weights[:, None]
         alphas = np.broadcast_to(alphas, means.shape[1]).copy()
-        with blas_threads(get_config().threads):
+        with blas_threads():
             if solve is None:
                 dual = self._fit_weights(x[groups.first], means, groups.weights, alphas)
             else:
@@ -180,8 +178,8 @@ class KernelRidge(_RidgeModel):
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         if self.solver not in ("auto", "cholesky", "cg"):
             raise ValueError(f"solver must be 'auto', 'cholesky' or 'cg', not {self.solver!r}")
-        if self.rank is not None and not (isinstance(self.rank, Integral) and self.rank >= 1):
-            raise ValueError(f"rank must be a positive integer or None, not {self.rank!r}")
+        if self.rank is not None:
+            checked_count(self.rank, "rank")
         given = np.ravel(self.alpha).tolist()
         alphas = np.array([checked_number(alpha, "alpha", zero_allowed=True) for alpha in given])
         data = self._checked(X, y, sample_weight)
@@ -233,7 +231,7 @@ class KernelRidgeCV(_RidgeModel):
         x, y, weights, groups = data = self._checked(X, y, sample_weight)
         rows, targets = groups.rows, y.reshape(len(y), -1)
         errors = np.zeros((*targets.shape, len(alphas)))
-        with blas_threads(get_config().threads):
+        with blas_threads():
             ridge = Ridge(self._matrix(x, rows), targets[rows], weights[rows], 0.0)
             errors[rows] = leave_one_out_errors(ridge, alphas) ** 2
         self.loo_errors_ = np.average(errors.mean(axis=1), axis=0, weights=weights)

@@ -10,11 +10,11 @@ from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
 from rkhs_fast.engine.progress import Progress, still_working
+from rkhs_fast.limits import require_memory
 from rkhs_fast.samples import ROUNDING, Array
 from rkhs_fast.solvers.in_memory import Factored, Whole, held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
-from rkhs_fast.solvers.resources import require_memory
 
 Indices = NDArray[np.intp]
 _SEARCH_RANK, _SEARCH_RANK_A_CLUSTER = 64, 4

@@ -1,4 +1,4 @@
-"""Kernel matrices that are held in memory, whole or as a factor, and multiplied by BLAS."""
+"""Kernel matrices that are held in memory, whole or as a factor."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rkhs_fast.engine import Gram
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix, Selection
 
 _SMALL = 1500  # rows up to which a stored matrix is read from the processor's cache
 _LARGEST = 5800  # rows that take 256 MiB
 _ROWS_A_STRIP = 128
+_FEWEST_FOR_THE_ENGINE = 500  # rows from which its threads and its one triangle pay
 
 
 def held_if_cheaper(matrix: KernelMatrix) -> KernelMatrix:
@@ -54,6 +56,9 @@ class _WholeBlock:
 
     def multiply(self, vectors: Array) -> Array:
         """By symmetry it reads rows, which are contiguous, in place of columns."""
+        if self.rows is self.columns is ALL and len(self.values) > _FEWEST_FOR_THE_ENGINE:
+            matrix = self.values.T if self.values.flags.f_contiguous else self.values
+            return Gram.of_matrices(matrix[None]).multiply(vectors)
         if isinstance(self.columns, slice):
             return np.asarray(vectors @ self.values[self.columns])[None, :, self.rows]
         total = np.zeros((len(vectors), len(self.values)))

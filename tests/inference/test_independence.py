@@ -81,7 +81,9 @@ def test_units_do_not_move_the_pvalue_and_a_constant_gives_one(
 ):
     x, y = rng.normal(size=(2, size))
     pvalues = [
-        rk.hsic_test(x, other, n_resamples=999 if method == "shifts" else 99, rng=3, **options).pvalue
+        rk.hsic_test(
+            x, other, n_resamples=999 if method == "shifts" else 99, rng=3, **options
+        ).pvalue
         for other in (y, 1000 * y, np.full(size, 0.1))
     ]
     assert pvalues[0] == pvalues[1] < pvalues[2] == 1

@@ -15,6 +15,7 @@ import numpy as np
 
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
+from rkhs_fast.engine.cpu.native.pointers import CACHE_LINE
 from rkhs_fast.engine.cpu.native.simd import Value, maximum, minimum, where
 from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
 from rkhs_fast.engine.cpu.packing import TILE, panel_width
@@ -253,7 +254,14 @@ def stored_entries(
     fields = code.read(Operands, operands)
     with code.loop(0, height) as i:
         source = code.pointer(fields.row_panels, DOUBLE) + ((row + i) * fields.depth + column)
-        (code.pointer(tile, DOUBLE) + i * TILE).store(source.load(TILE))
+        target, last = code.pointer(tile, DOUBLE) + i * TILE, fields.depth - column - 1
+        with code.either(last >= TILE - 1) as (whole, partly):
+            with whole:
+                target.store(source.load(TILE))
+                for line in range(0, TILE, CACHE_LINE // DOUBLE.itemsize):
+                    (source + fields.depth * TILE + line).prefetch()  # the tile below comes next
+            with partly, code.loop(0, TILE) as j:
+                target[j] = source[minimum(j, last)]
 
 
 @vector_function

@@ -16,7 +16,7 @@ import numpy as np
 from rkhs_fast.engine.cpu import geometry_code as code
 from rkhs_fast.engine.cpu.geometry_code import DEPTH_CHUNK, DOUBLE, FARTHEST, Operands
 from rkhs_fast.engine.cpu.native import host
-from rkhs_fast.engine.cpu.packing import Packed, pack, panel_width, whole_tiles
+from rkhs_fast.engine.cpu.packing import Packed, pack, panel_width
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import (
     CoordinateProduct,
@@ -85,10 +85,8 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Operand
         case CoordinateProduct():
             return _coordinate_product(geometry, points, dtype)
         case Stored():
-            size = len(geometry.matrix)
-            padded = np.zeros((size, whole_tiles(size)))
-            padded[:, :size] = geometry.matrix
-            return Operands(code.stored_entries(), padded.shape[1], padded)
+            matrix = np.require(geometry.matrix, DOUBLE, "CA")
+            return Operands(code.stored_entries(), len(matrix), matrix)
     raise NotImplementedError(f"the CPU has no code for {type(geometry).__name__}")
 
 

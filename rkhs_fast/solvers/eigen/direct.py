@@ -7,11 +7,10 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError, eigh, qr
 
-from rkhs_fast.config import get_config
+from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs
 from rkhs_fast.solvers.matrices import KernelMatrix
-from rkhs_fast.solvers.resources import blas_threads, require_memory
 
 _ROWS_WORTH_THREADS = 1000
 
@@ -25,7 +24,7 @@ def of_stored_matrix(matrix: KernelMatrix, count: int) -> Eigenpairs:
     row_means = entries.mean(axis=1)
     entries -= row_means[:, None]
     entries -= entries.mean(axis=0)
-    with blas_threads(get_config().thread_count if size > _ROWS_WORTH_THREADS else None):
+    with blas_threads(None if size > _ROWS_WORTH_THREADS else 1):
         values, vectors = _leading(entries, count)
     return Eigenpairs(values, vectors, row_means)
 

@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
+from rkhs_fast.limits import require_memory
 from rkhs_fast.solvers.eigen.davidson import basis_size, block_size, iterate
 from rkhs_fast.solvers.eigen.direct import of_stored_matrix
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs
 from rkhs_fast.solvers.in_memory import held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import KernelMatrix
-from rkhs_fast.solvers.resources import require_memory
 
 _FACTOR_BYTES = 320e6
 _RANK_A_ROOT_ROW = 2.25  # the factor then costs about as much as one pass

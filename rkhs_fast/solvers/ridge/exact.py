@@ -7,11 +7,11 @@ import math
 import numpy as np
 from scipy.linalg import blas, cho_factor, cho_solve
 
+from rkhs_fast.limits import memory_limit, require_memory
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
-from rkhs_fast.solvers.resources import memory_limit, require_memory
 from rkhs_fast.solvers.ridge.nystrom import solve_on_factor
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 

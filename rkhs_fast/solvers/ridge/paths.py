@@ -10,8 +10,8 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import brentq
 
+from rkhs_fast.limits import require_memory
 from rkhs_fast.samples import ROUNDING, Array
-from rkhs_fast.solvers.resources import require_memory
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
 
