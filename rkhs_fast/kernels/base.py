@@ -47,6 +47,11 @@ class Kernel(ABC):
         """The same sums, products and scalings, of `function` applied to each basic kernel."""
         return function(self)
 
+    @property
+    def terms(self) -> tuple[Kernel, ...]:
+        """The basic kernels that this one is made of."""
+        return (self,)
+
     def __add__(self, other: Kernel) -> Kernel:
         return Sum(self, other) if isinstance(other, Kernel) else NotImplemented
 
@@ -122,6 +127,10 @@ class _Pair(Kernel):
     def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
         return type(self)(self.left.map_terms(function), self.right.map_terms(function))
 
+    @property
+    def terms(self) -> tuple[Kernel, ...]:
+        return self.left.terms + self.right.terms
+
 
 class Sum(_Pair):
     """`left + right`."""
@@ -184,6 +193,10 @@ class Scaled(Kernel):
 
     def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
         return replace(self, kernel=self.kernel.map_terms(function))
+
+    @property
+    def terms(self) -> tuple[Kernel, ...]:
+        return self.kernel.terms
 
     def __repr__(self) -> str:
         return f"{self.factor!r} * {_as_factor(self.kernel)}"

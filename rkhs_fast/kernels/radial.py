@@ -6,10 +6,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, ClassVar
 
+import numpy as np
+
 from rkhs_fast.kernels.expression import Expression
-from rkhs_fast.kernels.geometry import Distance, Frame
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame
 from rkhs_fast.kernels.stationary import Bandwidth, Stationary
 from rkhs_fast.kernels.tracing import trace
+from rkhs_fast.samples import Array
 
 
 @dataclass(frozen=True)
@@ -33,6 +37,11 @@ class Radial(Stationary):
     def __post_init__(self) -> None:
         super().__post_init__()
         trace(self.profile, Distance(2, 1.0))  # a profile that cannot compile fails here
+
+    def values(self, radii: Array) -> Array:
+        """k at ‖t‖₂ = radii."""
+        formula = Formula(trace(self.profile, DotProduct(1.0, 0.0)))
+        return np.asarray(formula.diagonal(radii[:, None])[0])
 
     def expression(self, frame: Frame) -> Expression:
         return trace(self.profile, Distance(2, self._scale(), relative=True))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, ClassVar, TypeAlias
 
@@ -29,6 +30,8 @@ class Stationary(Kernel):
     norm: ClassVar[int] = 2
     """The median rule measures distances in this p-norm."""
     is_non_negative: ClassVar[bool] = True
+    is_separable: ClassVar[bool] = False
+    """Whether k is a product of one factor for each column."""
 
     def __post_init__(self) -> None:
         self._store("bandwidth", _checked_bandwidth(self.bandwidth))
@@ -58,6 +61,38 @@ class Stationary(Kernel):
         return factor / np.array(self.bandwidth, np.float64)
 
 
+def is_data_driven(kernel: Kernel) -> bool:
+    """Whether some bandwidth in the kernel is still "median"."""
+    return any(getattr(term, "bandwidth", None) == "median" for term in kernel.terms)
+
+
+def dimension_of(kernel: Kernel, dim: int) -> int:
+    """Check `dim`. Bandwidths for each column replace the default of 1 by their number."""
+    if not isinstance(dim, Integral) or dim < 1:
+        raise ValueError(f"dim must be a positive integer, not {dim!r}")
+    bandwidths = [getattr(term, "bandwidth", None) for term in kernel.terms]
+    counts = [len(each) for each in bandwidths if isinstance(each, tuple)]
+    dim = counts[0] if counts and dim == 1 else int(dim)
+    if wrong := [count for count in counts if count != dim]:
+        raise ValueError(f"the kernel has {wrong[0]} bandwidths, for {dim} columns")
+    return dim
+
+
+def map_bandwidths(kernel: Kernel, function: Callable[[Bandwidth], Bandwidth]) -> Kernel:
+    """The same kernel, with `function` applied to each bandwidth."""
+
+    def change(term: Any) -> Any:
+        has_one = isinstance(term, Stationary)
+        return replace(term, bandwidth=function(term.bandwidth)) if has_one else term
+
+    return kernel.map_terms(change)
+
+
+def on_columns(kernel: Kernel, columns: Sequence[int]) -> Kernel:
+    """The kernel that sees only some of the columns, each at the bandwidth that it had."""
+    return map_bandwidths(kernel, lambda h: [h[at] for at in columns] if type(h) is tuple else h)
+
+
 def _checked_bandwidth(bandwidth: Bandwidth) -> float | tuple[float, ...] | str:
     if isinstance(bandwidth, str):
         if bandwidth == "median":
@@ -77,9 +112,16 @@ class Gaussian(Stationary):
     """k = exp(−‖t‖₂² / 2). scikit-learn's `gamma` is 1 / (2·bandwidth²)."""
 
     bandwidth: Bandwidth = "median"
+    is_separable: ClassVar[bool] = True
 
     def expression(self, frame: Frame) -> Expression:
         return decay(Distance(2, self._scale(math.sqrt(0.5 / _LN2))))
+
+    def expressions(self, *others: Gaussian) -> list[Expression]:
+        """This kernel and others whose bandwidths are multiples of its own, from one distance."""
+        distance = Distance(2, self._scale(math.sqrt(0.5 / _LN2)))
+        ratios = [np.ravel(self.bandwidth)[0] / np.ravel(other.bandwidth)[0] for other in others]
+        return [decay(distance), *(decay(distance * float(ratio) ** 2) for ratio in ratios)]
 
 
 @dataclass(frozen=True)
@@ -88,6 +130,7 @@ class Laplacian(Stationary):
 
     bandwidth: Bandwidth = "median"
     norm: ClassVar[int] = 1
+    is_separable: ClassVar[bool] = True
 
     def expression(self, frame: Frame) -> Expression:
         return decay(Distance(1, self._scale(1 / _LN2)))
@@ -137,6 +180,7 @@ class BSpline(Stationary):
 
     bandwidth: Bandwidth = "median"
     order: int = 3
+    is_separable: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -172,6 +216,7 @@ class Sinc(Stationary):
 
     bandwidth: Bandwidth = "median"
     is_non_negative: ClassVar[bool] = False
+    is_separable: ClassVar[bool] = True
 
     def expression(self, frame: Frame) -> Expression:
         def factor(t: Expression) -> Expression:

@@ -1,0 +1,138 @@
+"""The spectrum of a function of the radius, found numerically."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from typing import TypeAlias
+
+import numpy as np
+from scipy import special
+
+from rkhs_fast.samples import Array
+
+Profile: TypeAlias = Callable[[Array], Array]
+"""k as a function of the distance."""
+
+_MOST_DIMENSIONS = 10  # beyond this, the transform cancels and leaves few digits
+_MOST_PANELS = 100_000
+_VALUES_AT_A_TIME = 1 << 21
+_MIXTURE_ERROR = 2e-3
+
+
+def evidence(profile: Profile, dim: int) -> str:
+    """A sentence on negative parts and gaps in the spectrum."""
+    lead, dim = "Numerical evidence, not proof:", min(dim, _MOST_DIMENSIONS)
+    try:
+        length = _length(profile)
+    except ValueError as error:
+        return f"{lead} {error}."
+    # A Gaussian window blurs the spectrum, but cannot make a non-negative one negative.
+    width, frequencies = 24 * length, np.arange(384) / (24 * length)
+
+    def windowed(radii: Array) -> Array:
+        return np.asarray(profile(radii) * np.exp(-0.5 * (radii / width) ** 2))
+
+    reach = width * (math.sqrt(dim) + 6)
+    coarse, fine = (_transform(windowed, frequencies, dim, reach, length / k) for k in (1.3, 2))
+    if not np.isfinite(fine).all():
+        return f"{lead} the profile is not finite everywhere."
+    peak, place = np.abs(fine).max(), f"in {dim} dimension{'s' * (dim > 1)}"
+    noise = 4 * np.abs(fine - coarse).max() + 1e-9 * peak
+    if fine.min() < -noise:
+        return (
+            f"{lead} {place} the profile's spectrum is negative near the frequency "
+            f"{frequencies[fine.argmin()]:.3g} / bandwidth, which no positive definite one is."
+        )
+    # A smooth profile's spectrum fades into the noise too, but slowly: a gap has a sharp edge.
+    is_empty, is_full = fine < noise, fine > max(1e-3 * peak, 100 * noise)
+    for start in np.flatnonzero(is_empty & ~np.r_[False, is_empty[:-1]]):
+        stop = start + np.r_[is_empty[start:], False].argmin()
+        if stop - start >= 8 and is_full[max(start - 6, 0) : stop + 6].any():
+            return (
+                f"{lead} {place} the profile's spectrum has a gap at frequencies from "
+                f"{frequencies[start]:.3g} to {frequencies[stop - 1]:.3g} / bandwidth."
+            )
+    return (
+        f"{lead} {place} the profile's spectrum shows no negative part and no gap at frequencies "
+        f"up to {frequencies[-1]:.3g} / bandwidth."
+    )
+
+
+def density(profile: Profile, frequencies: Array, dim: int) -> Array:
+    """The spectral density at these lengths of the frequency.
+
+    The profile is tapered off from 128 to 256 of its half-widths. Where it has not decayed by
+    then, kinks and jumps in the density are rounded off.
+    """
+    if dim > _MOST_DIMENSIONS:
+        raise ValueError(f"a numerical spectrum needs {_MOST_DIMENSIONS} columns or fewer")
+    length = _length(profile)
+    radii = length * np.linspace(0, 256, 4097)
+
+    def tapered(radii: Array) -> Array:
+        return np.asarray(profile(radii) * special.erfc((radii / length - 192) / 16) / 2)
+
+    weights = np.abs(tapered(radii)) * (radii / length) ** (dim - 1)
+    reach = radii[np.flatnonzero(~(weights <= 1e-16 * weights.max()))[-1]] + length
+    step = 1 / max(4 / length, frequencies.max() / 8)
+    if reach > _MOST_PANELS * step:
+        raise ValueError(
+            f"the frequency {frequencies.max():.3g} is too high for a numerical spectrum"
+        )
+    return _transform(tapered, frequencies, dim, reach, step)
+
+
+def draw(profile: Profile, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+    """Draw frequencies from a mixture of blurred spheres whose kernel matches the profile."""
+    from scipy.optimize import nnls
+
+    (count, dim), length = shape, _length(profile)
+    radii = np.r_[np.linspace(0, 40, 400), np.geomspace(1e-4, 1e4, 200)]
+    # Plain Gaussians suffice for a profile that is positive definite in every dimension.
+    spheres = np.geomspace(0.05, 40, 200 if dim <= 64 else 0) * math.sqrt(dim)
+    blurs = np.r_[spheres / (40 * math.sqrt(dim)), 0.0, np.geomspace(1e-5, 1e5, 200)]
+    spheres = np.r_[spheres, np.zeros(201)]
+    parts = _sphere(np.outer(radii, spheres), dim) * np.exp(-0.5 * np.outer(radii, blurs) ** 2)
+    wanted = profile(radii * length)
+    shares, _ = nnls(parts, wanted / np.abs(wanted).max(), maxiter=100 * len(blurs))
+    if (error := np.abs(parts @ shares - wanted / np.abs(wanted).max()).max()) > _MIXTURE_ERROR:
+        raise ValueError(
+            f"no spectrum was found for the profile (the best is off by {error:.1%}): "
+            f"it may not be positive definite in {dim} dimensions"
+        )
+    chosen = rng.choice(len(shares), (count, 1), p=shares / shares.sum())
+    directions, noise = rng.standard_normal((2, count, dim))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.asarray((spheres[chosen] * directions + blurs[chosen] * noise) / length)
+
+
+def _length(profile: Profile) -> float:
+    """The first radius at which the profile has moved by half of its value at 0."""
+    radii = np.r_[0.0, np.exp2(np.arange(-400, 400) / 8)]
+    values = profile(radii)
+    if not 0 < values[0] < math.inf:
+        raise ValueError(f"the profile is {values[0]:g} at 0, where a kernel's is positive")
+    if (np.abs(values) > values[0] * (1 + 1e-9)).any():
+        raise ValueError("the profile outgrows its value at 0, which no positive definite one does")
+    change = np.nan_to_num(values[0] - values)
+    if change.max() <= 0:
+        raise ValueError("the profile is constant")
+    return float(radii[np.argmax(change >= min(change.max(), values[0]) / 2)])
+
+
+def _sphere(phases: Array, dim: int) -> Array:
+    """The mean of cos(phase·u₁) over unit vectors u."""
+    return np.asarray(np.cos(phases) if dim == 1 else special.hyp0f1(dim / 2, -(phases**2) / 4))
+
+
+def _transform(profile: Profile, frequencies: Array, dim: int, reach: float, step: float) -> Array:
+    """(2π)^−d ∫ k(‖t‖) cos(ω·t) dt over the ball of radius `reach`, by Gauss-Legendre panels."""
+    nodes, weights = np.polynomial.legendre.leggauss(12)
+    radii = step * (np.arange(math.ceil(reach / step))[:, None] + (nodes + 1) / 2)
+    area = 2 * math.pi ** (dim / 2) / math.gamma(dim / 2)
+    terms = (weights * radii ** (dim - 1)).ravel() * profile(radii.ravel()) * (area * step / 2)
+    radii, terms = radii.ravel()[terms != 0], terms[terms != 0]
+    blocks = np.array_split(frequencies, len(frequencies) * len(radii) // _VALUES_AT_A_TIME + 1)
+    sums = [np.einsum("ij,j", _sphere(np.outer(block, radii), dim), terms) for block in blocks]
+    return np.asarray(np.concatenate(sums) / (2 * math.pi) ** dim)

@@ -1,0 +1,169 @@
+"""The MMD in terms of frequencies: MMD² = ∫ |φ_P(ω) − φ_Q(ω)|² dΛ(ω).
+
+φ is a characteristic function, and Λ the kernel's spectrum. Frequencies are in radians for each
+unit of the data. They are laid out like points: one in each row, or a 1-D array on the line.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from functools import reduce
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.mmd import signed_measure
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Kernel, Stationary, profiles, spectrum
+from rkhs_fast.kernels.base import require_kernel
+from rkhs_fast.kernels.expression import Expression, sin
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
+from rkhs_fast.kernels.stationary import dimension_of, map_bandwidths, on_columns
+from rkhs_fast.samples import Array, Data, as_points, as_samples, as_weights
+
+__all__ = [
+    "characteristic_function",
+    "characteristic_gap",
+    "density",
+    "mmd2_by_frequency",
+    "sample",
+]
+
+_VALUES_AT_A_TIME = 1 << 20
+
+
+def density(kernel: Kernel, frequencies: Data) -> Array:
+    """Return the spectral density λ, for which k(x, y) = ∫ cos(ω·(x − y)) λ(ω) dω.
+
+    A constant term is an atom at 0, which adds nothing to an MMD and is left out. Built-in
+    kernels and their sums have closed forms. `Radial` profiles and products are transformed
+    numerically, to about four digits; in several columns, a product's factors must all be
+    products over the columns, as `Gaussian`, `Laplacian`, `BSpline` and `Sinc` are.
+
+    >>> from rkhs_fast.kernels import Sinc
+    >>> density(Sinc(2.0), [0.0, 0.4, 0.6])
+    array([1., 1., 0.])
+    """
+    parts, (points, _) = spectrum.components(kernel), as_points(frequencies, "frequencies")
+    Pooled(points).resolve(kernel)  # refuses bandwidths for another number of columns
+    total = np.zeros(len(points))
+    for weight, factors in parts:
+        if len(factors) == 1:
+            total += weight * spectrum.density(factors[0], points)
+        elif factors:
+            total += weight * _product_density(factors, points)
+    return total
+
+
+def sample(kernel: Kernel, count: int, *, dim: int = 1, rng: Any = None) -> Array:
+    """Draw `count` frequencies from the spectrum, so that E cos(ω·(x − y)) = k(x, y) / k(x, x).
+
+    Sums, products and built-in kernels are drawn exactly. A `Radial` profile is first matched to
+    within 0.2% by a mixture, or refused. Time and memory are O(count·dim).
+
+    >>> from rkhs_fast.kernels import Gaussian
+    >>> float(sample(Gaussian(0.5), 100_000, rng=0).std().round(1))
+    2.0
+    """
+    if not isinstance(count, Integral) or count < 1:
+        raise ValueError(f"count must be a positive integer, not {count!r}")
+    shape = int(count), dimension_of(require_kernel(kernel), dim)
+    return spectrum.draw(kernel, shape, np.random.default_rng(rng))[0]
+
+
+def characteristic_function(
+    x: Data, frequencies: Data, *, weights: Data = None
+) -> NDArray[np.complex128]:
+    """Return φ(ω) = Σ wⱼ exp(i ω·xⱼ) at each frequency, for weights scaled to sum to 1.
+
+    For n rows and f frequencies, time is O(n·f·d). The rows are streamed, in double precision.
+
+    >>> characteristic_function([0.0, 1.0], [0.0, np.pi / 2]).round(12)
+    array([1. +0.j , 0.5+0.5j])
+    """
+    (x, frequencies), _ = as_samples(x=x, frequencies=frequencies)
+    shares, centre = as_weights(weights, len(x), "weights"), middle_of(x)
+    turns = _transform(centre[None], np.ones(1), frequencies, 0.0)
+    return np.asarray(turns * _transform(x, shares / shares.sum(), frequencies, centre))
+
+
+def characteristic_gap(
+    x: Data, y: Data, frequencies: Data, *, x_weights: Data = None, y_weights: Data = None
+) -> Array:
+    """Return |φ_x(ω) − φ_y(ω)| at each frequency. No offset common to both costs it digits.
+
+    Sampling noise alone makes it about √(1/m + 1/n) at high frequencies. Time is O((m + n)·f·d).
+
+    >>> characteristic_gap([0.0], [1.0], [0.0, np.pi]).round(12)
+    array([0., 2.])
+    """
+    (x, y, frequencies), _ = as_samples(x=x, y=y, frequencies=frequencies)
+    pooled, weights = signed_measure(x, y, x_weights, y_weights)
+    return np.abs(_transform(pooled, weights, frequencies, middle_of(pooled)))
+
+
+def mmd2_by_frequency(
+    x: Data,
+    y: Data,
+    frequencies: Data,
+    *,
+    kernel: Kernel | None = None,
+    x_weights: Data = None,
+    y_weights: Data = None,
+) -> Array:
+    """Return λ(ω)·|φ_x(ω) − φ_y(ω)|², whose integral over all ω is the V-statistic, `mmd`².
+
+    Time is O((m + n)·f·d).
+
+    >>> from rkhs_fast.kernels import Gaussian
+    >>> grid = np.linspace(-8, 8, 81)
+    >>> parts = mmd2_by_frequency([0.0], [1.0], grid, kernel=Gaussian(1.0))
+    >>> round(float(np.trapezoid(parts, grid)), 9), round(2 - 2 * np.e**-0.5, 9)
+    (0.786938681, 0.786938681)
+    """
+    (x, y, frequencies), _ = as_samples(x=x, y=y, frequencies=frequencies)
+    pooled, weights = signed_measure(x, y, x_weights, y_weights)
+    densities = density(Pooled(pooled).resolve(kernel), frequencies)
+    gaps = np.abs(_transform(pooled, weights, frequencies, middle_of(pooled)))
+    # The gap is 0 at ω = 0, and falls faster there than any density grows.
+    return np.asarray(np.where(frequencies.any(axis=1), densities, 0.0) * gaps**2)
+
+
+def _transform(
+    points: Array, weights: Array, frequencies: Array, centre: Array | float
+) -> NDArray[np.complex128]:
+    """Σ wⱼ exp(i ω·(xⱼ − centre)). Far from the centre, a phase would lose its digits."""
+    phase = DotProduct(1.0, 0.0)
+    formula = Formula(Expression("cos", phase), sin(phase))
+    total = np.zeros((2, len(frequencies)))
+    step = max(_VALUES_AT_A_TIME // points.shape[1], 1024)
+    for start in range(0, len(points), step):
+        rows = slice(start, start + step)
+        waves = Gram(formula, frequencies, points[rows] - centre, precision="double")
+        total += waves.multiply(weights[None, rows])[:, 0]
+    return np.asarray(total[0] + 1j * total[1])
+
+
+def _product_density(factors: Sequence[Stationary], frequencies: Array) -> Array:
+    """Transform the product along each column in turn."""
+    product: Kernel = reduce(operator.mul, factors)
+    if frequencies.shape[1] > 1 and not all(factor.is_separable for factor in factors):
+        raise ValueError(f"the density of {product} is available in one column only")
+    columns = enumerate(frequencies.T)
+    return np.asarray(np.prod([_line_density(on_columns(product, [j]), w) for j, w in columns], 0))
+
+
+def _line_density(kernel: Kernel, frequencies: Array) -> Array:
+    unit = min(np.min(term.bandwidth) for term in kernel.terms if isinstance(term, Stationary))
+    formula = Formula(map_bandwidths(kernel, lambda h: np.divide(h, unit)).expression(Frame(())))
+
+    def profile(radii: Array) -> Array:
+        return Gram(formula, np.zeros((1, 1)), radii[:, None], precision="double").store().ravel()
+
+    lengths, places = np.unique(np.abs(frequencies) * unit, return_inverse=True)
+    return np.asarray(unit * profiles.density(profile, lengths, 1)[places])
