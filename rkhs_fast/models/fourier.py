@@ -1,0 +1,114 @@
+"""Random Fourier features."""
+
+from __future__ import annotations
+
+import math
+from itertools import chain
+from numbers import Integral
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.utils import check_random_state
+from sklearn.utils.validation import validate_data
+
+from rkhs_fast.config import get_config
+from rkhs_fast.engine import Gram
+from rkhs_fast.kernels import Kernel, spectrum
+from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import DotProduct, middle_of
+from rkhs_fast.models.base import Groups, KernelModel, _as_dense, _refuse_masked
+from rkhs_fast.models.kernel_choice import choose_kernel
+from rkhs_fast.samples import Array, Data
+from rkhs_fast.solvers.resources import require_memory
+
+
+class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
+    """Features whose dot products estimate a translation-invariant kernel without bias.
+
+    Feature j is √(2·k(x, x) / D)·cos(ωⱼ·(x − centre) + bⱼ), for D = `n_components`. Each frequency
+    is drawn from the kernel's spectrum and used at two phases a quarter turn apart. The error
+    falls as 1 / √D. Time is O(n·D·d), and the only large array is the result.
+
+    `kernel` is "rbf" or "laplacian" with `gamma`, as in scikit-learn's `RBFSampler`, or a kernel
+    object. The result is float32 only under `precision="single"`.
+
+    >>> z = FourierFeatures(n_components=20_000, random_state=0).fit_transform([[0.0], [1.0]])
+    >>> (z @ z.T).round(1)
+    array([[1. , 0.4],
+           [0.4, 1. ]])
+    """
+
+    _stored = ("kernel_", "centre_", "amplitude_", "phases_", "frequencies_")
+    centre_: Array
+    amplitude_: float
+    phases_: Array
+    frequencies_: Array
+
+    def __init__(
+        self,
+        kernel: Kernel | str = "rbf",
+        *,
+        gamma: float | str | None = 1.0,
+        n_components: int = 100,
+        random_state: Any = None,
+    ) -> None:
+        self.kernel = kernel
+        self.gamma = gamma
+        self.n_components = n_components
+        self.random_state = random_state
+
+    def fit(self, X: Data, y: Data = None) -> FourierFeatures:
+        """Settle the bandwidth and the centre, and draw the frequencies."""
+        self.__dict__.pop("frequencies_", None)  # a fit that fails leaves no model
+        if not isinstance(self.n_components, Integral) or self.n_components < 1:
+            raise ValueError(f"n_components must be a positive integer, not {self.n_components!r}")
+        if not isinstance(self.kernel, Kernel) and self.kernel not in ("rbf", "laplacian"):
+            raise ValueError(
+                f"kernel must be 'rbf', 'laplacian' or from rkhs_fast.kernels, not {self.kernel!r}"
+            )
+        _refuse_masked(X)
+        points = _as_dense(validate_data(self, X, accept_sparse="csr", ensure_all_finite=False))
+        count, depth = int(self.n_components), points.shape[1]
+        require_memory(24 * count * depth, "holding the frequencies", "lower n_components")
+        kernel = choose_kernel(self, points, Groups.of(None, np.ones(len(points))))
+        rng = _generator(self.random_state)
+        frequencies, mass = spectrum.draw(kernel, ((count + 1) // 2, depth), rng)
+        phases = rng.uniform(0, 2 * math.pi, (len(frequencies), 1)) + np.array([0, math.pi / 2])
+        self.kernel_, self.centre_ = kernel, middle_of(points).copy()
+        self.amplitude_, self.phases_ = math.sqrt(2 * mass / count), phases.ravel()[:count]
+        self.frequencies_ = np.repeat(frequencies, 2, axis=0)[:count]
+        return self
+
+    def transform(self, X: Data) -> NDArray[Any]:
+        """Return the features, one row for each of X's."""
+        batches = self._batches(X, 0)
+        first = next(batches)
+        shape = (X if hasattr(X, "shape") else np.asarray(X)).shape[0], len(self.phases_)
+        dtype = np.dtype(np.float32 if get_config().precision == "single" else np.float64)
+        advice = "transform fewer rows at a time"
+        require_memory(dtype.itemsize * math.prod(shape), "holding the features", advice)
+        # Moving each column's unit from the frequencies to the rows keeps both in float32's range.
+        units = np.abs(self.frequencies_).max(axis=0)
+        waves = np.column_stack([self.frequencies_ / np.where(units > 0, units, 1), self.phases_])
+        formula = Formula(Expression("cos", DotProduct(1.0, 0.0)) * self.amplitude_)
+        features, start = np.empty(shape, dtype), 0
+        for batch in chain([first], batches):
+            rows = np.ones((len(batch), len(units) + 1))  # the last column picks up the phase
+            with np.errstate(over="ignore"):  # reported by the engine
+                np.multiply(batch - self.centre_, units, out=rows[:, :-1])
+            Gram(formula, rows, waves).store(features[start : start + len(rows)])
+            start += len(rows)
+        return features
+
+    @property
+    def _n_features_out(self) -> int:
+        return len(self.frequencies_)
+
+
+def _generator(seed: Any) -> np.random.Generator:
+    if isinstance(seed, Integral | np.random.Generator):
+        return np.random.default_rng(seed)  # type: ignore[arg-type]
+    return np.random.default_rng(check_random_state(seed).randint(2**31, size=4))
