@@ -57,6 +57,9 @@ def compare(
     bandwidth: options.Bandwidth = None,
     metric: options.Metric = None,
     raw_units: options.RawUnits = False,
+    plot: Annotated[
+        str | None, Option(metavar="FILE", help="Save a one-page picture: .png, .svg or .pdf.")
+    ] = None,
     alpha: options.Alpha = 0.05,
     resamples: options.Resamples = 999,
     seed: options.Seed = None,
@@ -72,6 +75,7 @@ def compare(
 
     from rkhs_fast.cli.compare import TestOptions, run_comparison
     from rkhs_fast.cli.kernel_choice import parse_kernel
+    from rkhs_fast.cli.picture import check_picture, save_picture
     from rkhs_fast.cli.reading import read_tables
     from rkhs_fast.cli.samples import Selection, prepare_samples
 
@@ -86,9 +90,13 @@ def compare(
     )
     paths = [first] if second is None else [first, second]
     how = options.read_options(len(paths), encoding, header, decimal)
+    if plot is not None:
+        check_picture(plot, *paths)
     with config_context(threads=threads, precision=precision):
-        samples = prepare_samples(read_tables(paths, how), selection)
-        _show(run_comparison(samples, test), as_json)
+        comparison = run_comparison(prepare_samples(read_tables(paths, how), selection), test)
+        _show(comparison, as_json)
+        if plot is not None:
+            save_picture(comparison, plot)
 
 
 @app.command()
@@ -174,6 +182,23 @@ def predict(
     (how,) = options.read_options(1, encoding, header, decimal)
     with config_context(threads=threads, precision=precision):
         write_predictions(run_predict(model, file, how, drop_missing), output, as_json)
+
+
+@app.command()
+def kernel(
+    name: Annotated[str, Argument(metavar="NAME[:KEY=VALUE]", help=f"{options.KERNEL_NAMES}.")],
+    bandwidth: Annotated[
+        str | None, Option(metavar="H[,H...]", help="One number, or one for each column.")
+    ] = None,
+    domain: Annotated[
+        Literal["all", "compact"], Option(help="Whether the data may be unbounded, or not.")
+    ] = "all",
+    as_json: options.Json = False,
+) -> None:
+    """Say which differences between distributions a kernel can see."""
+    from rkhs_fast.cli.diagnosis import print_diagnosis
+
+    print_diagnosis(name, bandwidth, domain, as_json)
 
 
 @app.command()

@@ -14,13 +14,16 @@ from rkhs_fast.cli.kernel_choice import Scaling, fit_kernel
 from rkhs_fast.cli.messages import InputError, counted
 from rkhs_fast.cli.metrics import Measured, measure
 from rkhs_fast.cli.samples import Samples
-from rkhs_fast.distances.mmd import embedding_at_own_rows
+from rkhs_fast.distances.mmd import centred_expression
 from rkhs_fast.inference.result import TwoSampleResult
 from rkhs_fast.inference.two_sample import mmd_test
-from rkhs_fast.kernels import Kernel
+from rkhs_fast.kernels import Gaussian, Kernel
+from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.samples import Array
+from rkhs_fast.theory.interval import Interval, RowSums
 
 _ROWS_REPORTED = 5
+_ROWS_FOR_INTERVAL = 50
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Comparison:
 
     Attributes:
         over_represented: For each table, positions in it, the most over-represented first.
+        interval: For the populations' MMD², where it is valid.
     """
 
     samples: Samples
@@ -51,6 +55,7 @@ class Comparison:
     differences: list[Difference]
     over_represented: list[list[int]]
     metrics: dict[str, Measured]
+    interval: Interval | None
 
     @property
     def differ(self) -> bool:
@@ -85,17 +90,32 @@ def run_comparison(samples: Samples, options: TestOptions) -> Comparison:
     if not math.isfinite(result.mmd2):
         raise InputError(f"{result.kernel} overflows on these columns")
     differences = column_differences(samples.schema, *samples.tables)
-    rows = _over_represented(result.strongest.kernel, pooled, m)
+    # The interval's theory needs P ≠ Q, and enough rows for a normal approximation.
+    has_interval = result.pvalue <= options.alpha and min(m, len(pooled) - m) >= _ROWS_FOR_INTERVAL
+    rows, interval = _second_pass(result, pooled, m, options.alpha if has_interval else None)
     metrics = measure(options.metrics, pooled, m, result.kernel, scaling, options.raw_units)
-    return Comparison(samples, result, options.alpha, seed, scaling, differences, rows, metrics)
+    return Comparison(
+        samples, result, options.alpha, seed, scaling, differences, rows, metrics, interval
+    )
 
 
-def _over_represented(kernel: Kernel, pooled: Array, m: int) -> list[list[int]]:
+def _second_pass(
+    result: TwoSampleResult, pooled: Array, m: int, alpha: float | None
+) -> tuple[list[list[int]], Interval | None]:
+    """The most over-represented rows and, given a level, the interval, from one pass."""
+    kernel, strongest = result.kernel, result.strongest.kernel
+    if alpha is None or kernel is strongest:
+        formula = Formula(centred_expression(strongest, pooled))
+    else:  # only the default test has several kernels
+        assert isinstance(kernel, Gaussian)
+        assert isinstance(strongest, Gaussian)
+        formula = Formula(*kernel.expressions(strongest))
+    sums = RowSums.of(formula, pooled, m)
     # A row's pair with itself stays in. Under a stationary kernel it adds the same amount to
     # every row of a side, so it cannot change their order.
-    n = len(pooled) - m
-    witness = embedding_at_own_rows(kernel, pooled, np.repeat([1 / m, -1 / n], [m, n]))
-    return [
+    witness = sums[-1].over_x / m - sums[-1].over_y / (len(pooled) - m)
+    rows = [
         np.argsort(side, kind="stable")[:_ROWS_REPORTED].tolist()
         for side in (-witness[:m], witness[m:])
     ]
+    return rows, None if alpha is None else sums[0].interval(kernel, alpha)

@@ -42,12 +42,14 @@ Decimal = Annotated[
 ]
 
 
+KERNEL_NAMES = (
+    "gaussian, laplacian, matern, inverse-multiquadric, bspline, sinc, linear, polynomial, "
+    "energy or constant; for example matern:nu=2.5"
+)
+
+
 def _kernel(default: str) -> Any:
-    return Option(
-        metavar="NAME[:KEY=VALUE]",
-        help="gaussian, laplacian, matern, inverse-multiquadric, bspline, sinc, linear, "
-        f"polynomial, energy or constant; for example matern:nu=2.5. Default: {default}.",
-    )
+    return Option(metavar="NAME[:KEY=VALUE]", help=f"{KERNEL_NAMES}. Default: {default}.")
 
 
 def _bandwidth(default: str) -> Any:

@@ -19,12 +19,13 @@ _METRICS = {"wasserstein": "Wasserstein", "dudley": "Dudley", "tv": "total varia
 
 
 def print_json(comparison: Comparison) -> None:
-    result, samples = comparison.result, comparison.samples
+    result, samples, interval = comparison.result, comparison.samples, comparison.interval
     document: dict[str, Any] = {
         "differ": comparison.differ,
         "pvalue": result.pvalue,
         "alpha": comparison.alpha,
         "mmd2": result.mmd2,
+        "mmd2_interval": None if interval is None else [interval.lower, interval.upper],
         "metrics": {
             name: {
                 "value": found.value,
@@ -74,7 +75,7 @@ def column_fields(samples: Samples) -> dict[str, Any]:
 
 def print_text(comparison: Comparison) -> None:
     blocks: list[Block] = [
-        *_verdict(comparison),
+        *verdict(comparison),
         "",
         *_inputs(comparison.samples),
         *_method(comparison),
@@ -86,7 +87,7 @@ def print_text(comparison: Comparison) -> None:
     print_blocks(blocks)
 
 
-def _verdict(comparison: Comparison) -> Iterator[str]:
+def verdict(comparison: Comparison) -> Iterator[str]:
     evidence = f"p = {comparison.result.pvalue:.3g}, level {comparison.alpha:g}"
     least = comparison.smallest_pvalue
     if comparison.differ:
@@ -125,6 +126,9 @@ def _method(comparison: Comparison) -> Iterator[str]:
     floor = " (they allow no smaller p)" if is_least else ""
     yield f"Scaling:  {SCALINGS[comparison.scaling]}"
     yield f"MMD²:     {result.mmd2:.4g} with {result.kernel}"
+    if interval := comparison.interval:
+        confidence = f"{100 * (1 - comparison.alpha):.10g}% confidence, approximate"
+        yield f"Interval: {interval.lower:.4g} to {interval.upper:.4g} for MMD² ({confidence})"
     yield f"Test:     {how}{ladder}{floor}, seed {comparison.seed}"
 
 

@@ -1,0 +1,89 @@
+import io
+
+import numpy as np
+import pandas as pd
+import pytest
+from matplotlib.figure import Figure
+
+import rkhs_fast as rk
+from rkhs_fast.kernels import Gaussian, Sinc
+
+NAMES = [r"$\nonsense{$", "_cost in $"]
+
+
+@pytest.fixture
+def ax():
+    """An Axes that must be drawable afterwards."""
+    axes = Figure(figsize=(3, 2)).add_subplot()
+    yield axes
+    axes.figure.savefig(io.BytesIO(), format="raw", dpi=30)
+
+
+def legend(ax):
+    return [text.get_text() for text in ax.get_legend().get_texts()]
+
+
+def test_the_curve_is_the_witness_and_ignores_a_stray_value(ax, rng):
+    x, y = np.r_[rng.normal(size=50), 99999], rng.normal(1, size=40)
+    result = rk.mmd(x, y)
+    assert rk.plot.witness(result, x, y, ax=ax) is ax
+    line, values = ax.lines[0].get_data()
+    assert values == pytest.approx(result.witness(line))
+    assert line.max() < 5
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_a_witness_of_equal_rows_is_drawn(depth, ax):
+    x = np.full((4, depth), 1.7e9)
+    rk.plot.witness(rk.mmd(x, x), x, x, ax=ax)
+
+
+def test_names_and_labels_stay_text(ax, rng):
+    x, y = (pd.DataFrame(side, columns=NAMES) for side in rng.normal(size=(2, 30, 2)))
+    rk.plot.witness(rk.mmd(x, y), x, y[NAMES[::-1]], labels=NAMES, ax=ax)
+    assert [ax.get_xlabel(), ax.get_ylabel()] == legend(ax) == NAMES
+
+
+@pytest.mark.parametrize("y", [[3, 4, 5, 9], [1, 1, 1, 1]])
+def test_the_null_distribution_holds_every_resample(y, ax):
+    result = rk.mmd_test([1, 1, 1, 1], y, kernel=Gaussian(1))
+    rk.plot.null_distribution(result, ax=ax)
+    assert ax.patches[0].get_data().values.sum() == 70
+    assert ax.lines[0].get_xdata()[0] == result.statistic
+
+
+def test_the_spectrum_shows_a_difference_beyond_the_band(ax):
+    pair = rk.counterexample(Sinc([1.0, 7.0])).sample(2000, rng=0)
+    x, y = (pd.DataFrame(side[:, ::-1], columns=NAMES) for side in pair)
+    rk.plot.spectrum(x, y, kernel=Sinc([7.0, 1.0]), column=NAMES[1], ax=ax)
+    frequencies, gaps = (np.ravel(values) for values in ax.lines[0].get_data())
+    assert frequencies[gaps.argmax()] == pytest.approx(np.pi, abs=0.02)
+    outline = ax.collections[0].get_paths()[0].vertices
+    assert outline[outline[:, 1] > 0, 0].max() == pytest.approx(1, abs=0.02)
+
+
+def test_the_boundary_and_margins_lie_on_their_levels(ax, rng):
+    x = pd.DataFrame(rng.normal(size=(80, 2)), columns=NAMES)
+    y = np.where(x[NAMES[0]] > x[NAMES[1]] ** 2 - 1, *NAMES)
+    model = rk.SVC(C=10).fit(x, y)
+    rk.plot.decision_boundary(model, x, y, ax=ax)
+    for level, contour in zip((-1, 0, 1), ax.collections, strict=False):
+        on_it = pd.DataFrame(contour.get_paths()[0].vertices, columns=NAMES)
+        assert model.decision_function(on_it) == pytest.approx(level, abs=0.01)
+    assert legend(ax) == NAMES
+
+
+def test_each_of_three_classes_gets_a_region(ax, rng):
+    x, y = rng.normal(size=(60, 2)), np.arange(60) % 3
+    rk.plot.decision_boundary(rk.SVC().fit(x + 3 * y[:, None], y), x + 3 * y[:, None], y, ax=ax)
+    assert (legend(ax), len(ax.collections)) == (["0", "1", "2"], 6)
+
+
+def test_bad_input_is_named():
+    x = np.eye(3)
+    with pytest.raises(ValueError, match="1 or 2 columns"):
+        rk.plot.witness(rk.mmd(x, x), x, x)
+    with pytest.raises(ValueError, match="column must"):
+        rk.plot.spectrum(x, x, column=3)
+    with pytest.raises(ValueError, match="fitted classifier"):
+        rk.plot.decision_boundary(rk.SVC(), x[:, :2], [0, 1, 1])
