@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Iterable
 from itertools import chain
 from numbers import Integral
 from typing import Any
@@ -23,6 +24,8 @@ from rkhs_fast.models.base import Groups, KernelModel, _as_dense, _refuse_masked
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data
 from rkhs_fast.solvers.resources import require_memory
+
+_VALUES_AT_A_TIME = 1 << 21
 
 
 class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
@@ -62,6 +65,24 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
 
     def fit(self, X: Data, y: Data = None) -> FourierFeatures:
         """Settle the bandwidth and the centre, and draw the frequencies."""
+        self._fit(X)
+        return self
+
+    def transform(self, X: Data) -> NDArray[Any]:
+        """Return the features, one row for each of X's."""
+        batches = self._batches(X, 0)
+        first = next(batches)  # checks X, which then has a shape
+        count = (X if hasattr(X, "shape") else np.asarray(X)).shape[0]
+        return self._features(chain([first], batches), count)
+
+    def fit_transform(self, X: Data, y: Data = None) -> NDArray[Any]:
+        """`fit` and then `transform`, checking X once."""
+        points = self._fit(X)
+        step = max(_VALUES_AT_A_TIME // points.shape[1], 1024)
+        batches = (points[start : start + step] for start in range(0, len(points), step))
+        return self._features(batches, len(points))
+
+    def _fit(self, X: Data) -> Array:
         self.__dict__.pop("frequencies_", None)  # a fit that fails leaves no model
         if not isinstance(self.n_components, Integral) or self.n_components < 1:
             raise ValueError(f"n_components must be a positive integer, not {self.n_components!r}")
@@ -80,13 +101,10 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
         self.kernel_, self.centre_ = kernel, middle_of(points).copy()
         self.amplitude_, self.phases_ = math.sqrt(2 * mass / count), phases.ravel()[:count]
         self.frequencies_ = np.repeat(frequencies, 2, axis=0)[:count]
-        return self
+        return points
 
-    def transform(self, X: Data) -> NDArray[Any]:
-        """Return the features, one row for each of X's."""
-        batches = self._batches(X, 0)
-        first = next(batches)
-        shape = (X if hasattr(X, "shape") else np.asarray(X)).shape[0], len(self.phases_)
+    def _features(self, batches: Iterable[Array], count: int) -> NDArray[Any]:
+        shape = count, len(self.phases_)
         dtype = np.dtype(np.float32 if get_config().precision == "single" else np.float64)
         advice = "transform fewer rows at a time"
         require_memory(dtype.itemsize * math.prod(shape), "holding the features", advice)
@@ -95,10 +113,12 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
         waves = np.column_stack([self.frequencies_ / np.where(units > 0, units, 1), self.phases_])
         formula = Formula(Expression("cos", DotProduct(1.0, 0.0)) * self.amplitude_)
         features, start = np.empty(shape, dtype), 0
-        for batch in chain([first], batches):
-            rows = np.ones((len(batch), len(units) + 1))  # the last column picks up the phase
+        for batch in batches:
+            rows = np.empty((len(batch), len(units) + 1))
+            rows[:, -1] = 1  # picks up the phase
             with np.errstate(over="ignore"):  # reported by the engine
-                np.multiply(batch - self.centre_, units, out=rows[:, :-1])
+                np.subtract(batch, self.centre_, out=rows[:, :-1])
+                rows[:, :-1] *= units
             Gram(formula, rows, waves).store(features[start : start + len(rows)])
             start += len(rows)
         return features
