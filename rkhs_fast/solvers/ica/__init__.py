@@ -1,0 +1,1 @@
+"""Independent components: whitening, a coarse search, and descent on a kernel contrast."""

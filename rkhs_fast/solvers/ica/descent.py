@@ -1,0 +1,70 @@
+"""Minimises the contrast over rotations of white data, which is indexed [component, row]."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import minimize
+
+from rkhs_fast.samples import Array
+from rkhs_fast.solvers.ica.contrast import Contrast
+from rkhs_fast.solvers.ica.sweeps import entropies
+
+_FIRST_STEP = 0.02  # radians: L-BFGS starts with a step of length 1, which must stay in the basin
+_FINENESS = 32
+
+
+class Descent(NamedTuple):
+    rotation: Array
+    bandwidth: float
+    contrast: float
+    iterations: int
+    converged: bool
+
+
+def refine(white: Array, bandwidths: Sequence[float], max_iter: int, tol: float) -> Descent:
+    """Descend from sources that are nearly apart, at the widest bandwidth that resolves them.
+
+    A kernel too wide for their modes follows noise, which raises their entropy. Chance alone
+    costs about half a nat for each angle, over all rows.
+    """
+    count, size = white.shape
+    allowed = entropies(white, _FINENESS).sum() + count * (count - 1) / size
+    tried = []
+    for bandwidth in bandwidths:
+        descent = _descend(white, Contrast(bandwidth, size), max_iter, tol)
+        tried.append((entropies(descent.rotation @ white, _FINENESS).sum(), descent))
+        if tried[-1][0] <= allowed:
+            break
+    return min(tried, key=lambda entry: entry[0])[1]
+
+
+def _descend(white: Array, contrast: Contrast, max_iter: int, tol: float) -> Descent:
+    count = len(white)
+    if count == 1:
+        return Descent(np.eye(1), contrast.bandwidth, 0.0, 1, True)
+    options = {"maxiter": max_iter, "gtol": tol * _FIRST_STEP, "ftol": 0}
+    start = np.zeros(count * (count - 1) // 2)
+    end = minimize(turned, start, (white, contrast), "L-BFGS-B", jac=True, options=options)
+    # Status 1 is the limit. A line search fails only where rounding hides any further descent.
+    return Descent(
+        _cayley(end.x, count), contrast.bandwidth, end.fun, max(end.nit, 1), end.status != 1
+    )
+
+
+def turned(angles: Array, white: Array, contrast: Contrast) -> tuple[float, Array]:
+    """The contrast after a rotation by these angles, one for each plane, and its gradient."""
+    rotation = _cayley(angles, len(white))
+    value, slopes = contrast(rotation @ white)
+    inverse = (rotation + np.eye(len(white))).T / 2
+    gradient = _FIRST_STEP * inverse @ (slopes @ white.T) @ inverse
+    return value, (gradient - gradient.T)[np.triu_indices(len(white), 1)]
+
+
+def _cayley(angles: Array, count: int) -> Array:
+    """(I − A/2)⁻¹(I + A/2), for the skew matrix A of the angles, in units of the first step."""
+    upper, identity = np.zeros((count, count)), np.eye(count)
+    upper[np.triu_indices(count, 1)] = _FIRST_STEP * angles
+    return np.asarray(2 * np.linalg.inv(identity - (upper - upper.T) / 2) - identity)

@@ -1,0 +1,1 @@
+"""Choosing columns by their HSIC with a target."""
