@@ -8,19 +8,19 @@ import secrets
 import zipfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-
-from rkhs_fast import __version__
 
 
 def write_archive(
     path: str | os.PathLike[str], header: Mapping[str, Any], arrays: Mapping[str, Any]
 ) -> None:
     """Replace the file whole, or leave it as it was."""
-    text = json.dumps({**header, "written_by": __version__}, allow_nan=False).encode()
+    release = import_module("rkhs_fast").__version__
+    text = json.dumps({**header, "written_by": release}, allow_nan=False).encode()
     target = Path(path).resolve()
     temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
     try:

@@ -28,7 +28,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         tell(f"error: {error}")
         return 1
-    except MemoryError:
-        tell("error: the data does not fit in memory")
+    except MemoryError as error:
+        tell(f"error: {str(error) or 'the data does not fit in memory'}")
         return 1
     return 0

@@ -8,7 +8,7 @@ from typer import Argument, BadParameter, Exit, Option, Typer
 
 from rkhs_fast import __version__
 from rkhs_fast.cli import options
-from rkhs_fast.config import config_context
+from rkhs_fast.cli.running import run
 
 if TYPE_CHECKING:
     from rkhs_fast.cli.compare import Comparison
@@ -62,9 +62,14 @@ def compare(
     ] = None,
     alpha: options.Alpha = 0.05,
     resamples: options.Resamples = 999,
+    rank: options.Rank = None,
     seed: options.Seed = None,
     threads: options.Threads = None,
     precision: options.Precision = "double",
+    device: options.Device = "cpu",
+    memory: options.Memory = None,
+    mpi: options.Mpi = False,
+    checkpoint: options.Checkpoint = None,
     as_json: options.Json = False,
 ) -> None:
     """Test whether two tables come from one distribution."""
@@ -73,14 +78,15 @@ def compare(
     if groups and by is None:
         raise BadParameter("it needs --by COLUMN", param_hint="--groups")
 
-    from rkhs_fast.cli.compare import TestOptions, run_comparison
+    from rkhs_fast.cli.compare import run_comparison
     from rkhs_fast.cli.kernel_choice import parse_kernel
     from rkhs_fast.cli.picture import check_picture, save_picture
     from rkhs_fast.cli.reading import read_tables
     from rkhs_fast.cli.samples import Selection, prepare_samples
+    from rkhs_fast.cli.testing import TestOptions
 
     metrics = [name.value for name in metric or ()]
-    test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed, metrics, raw_units)
+    test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed, rank)
     selection = Selection(
         options.names_in(columns),
         options.names_in(ignore),
@@ -92,11 +98,73 @@ def compare(
     how = options.read_options(len(paths), encoding, header, decimal)
     if plot is not None:
         check_picture(plot, *paths)
-    with config_context(threads=threads, precision=precision):
-        comparison = run_comparison(prepare_samples(read_tables(paths, how), selection), test)
+
+    def work() -> None:
+        samples = prepare_samples(read_tables(paths, how), selection)
+        comparison = run_comparison(samples, test, metrics, raw_units)
         _show(comparison, as_json)
         if plot is not None:
             save_picture(comparison, plot)
+
+    run(
+        work,
+        mpi,
+        threads=threads,
+        precision=precision,
+        device=device,
+        memory=memory,
+        checkpoint=checkpoint,
+    )
+
+
+@app.command()
+def independence(
+    file: Annotated[
+        str, Argument(metavar="FILE", help="A CSV, TSV, Parquet, NPY or svmlight file.")
+    ],
+    x: Annotated[list[str], Option("--x", metavar="A,B", help="One variable's columns.")],
+    y: Annotated[list[str], Option("--y", metavar="A,B", help="The other variable's columns.")],
+    drop_missing: options.DropMissing = False,
+    encoding: options.Encoding = None,
+    header: options.Header = None,
+    decimal: options.Decimal = None,
+    kernel: options.ModelKernel = None,
+    alpha: options.Alpha = 0.05,
+    resamples: options.Resamples = 999,
+    rank: options.Rank = None,
+    seed: options.Seed = None,
+    threads: options.Threads = None,
+    precision: options.Precision = "double",
+    device: options.Device = "cpu",
+    memory: options.Memory = None,
+    mpi: options.Mpi = False,
+    checkpoint: options.Checkpoint = None,
+    as_json: options.Json = False,
+) -> None:
+    """Test whether some columns of a table are independent of others."""
+    from rkhs_fast.cli.independence import print_dependence, run_independence
+    from rkhs_fast.cli.kernel_choice import parse_kernel
+    from rkhs_fast.cli.reading import read_tables
+    from rkhs_fast.cli.testing import TestOptions
+
+    test = TestOptions(parse_kernel(kernel, None), alpha, resamples, seed, rank)
+    how, names = options.read_options(1, encoding, header, decimal), map(options.names_in, (x, y))
+
+    def work() -> None:
+        (table,) = read_tables([file], how)
+        print_dependence(
+            run_independence(table, next(names), next(names), drop_missing, test), as_json
+        )
+
+    run(
+        work,
+        mpi,
+        threads=threads,
+        precision=precision,
+        device=device,
+        memory=memory,
+        checkpoint=checkpoint,
+    )
 
 
 @app.command()
@@ -136,6 +204,9 @@ def fit(
     decimal: options.Decimal = None,
     threads: options.Threads = None,
     precision: options.Precision = "double",
+    device: options.Device = "cpu",
+    memory: options.Memory = None,
+    mpi: options.Mpi = False,
     as_json: options.Json = False,
 ) -> None:
     """Fit a model that predicts one column of a table from the others."""
@@ -149,9 +220,12 @@ def fit(
     parameters = {"C": cost, "epsilon": epsilon, "alpha": alpha, "rank": rank}
     wanted = FitOptions(target, model, kernel, bandwidth, parameters)
     selection = Selection(options.names_in(columns), options.names_in(ignore), drop_missing)
-    with config_context(threads=threads, precision=precision):
+
+    def work() -> None:
         (table,) = read_tables([file], options.read_options(1, encoding, header, decimal))
         print_summary(run_fit(table, selection, wanted, output), as_json)
+
+    run(work, mpi, threads=threads, precision=precision, device=device, memory=memory)
 
 
 @app.command()
@@ -170,6 +244,9 @@ def predict(
     decimal: options.Decimal = None,
     threads: options.Threads = None,
     precision: options.Precision = "double",
+    device: options.Device = "cpu",
+    memory: options.Memory = None,
+    mpi: options.Mpi = False,
     as_json: options.Json = False,
 ) -> None:
     """Write a saved model's prediction for each row of a table, as CSV."""
@@ -180,8 +257,11 @@ def predict(
     if output is not None:
         check_output(output, model, file)
     (how,) = options.read_options(1, encoding, header, decimal)
-    with config_context(threads=threads, precision=precision):
+
+    def work() -> None:
         write_predictions(run_predict(model, file, how, drop_missing), output, as_json)
+
+    run(work, mpi, threads=threads, precision=precision, device=device, memory=memory)
 
 
 @app.command()
@@ -199,6 +279,30 @@ def kernel(
     from rkhs_fast.cli.diagnosis import print_diagnosis
 
     print_diagnosis(name, bandwidth, domain, as_json)
+
+
+@app.command()
+def warmup(
+    kernel: Annotated[
+        list[str] | None,
+        Option(metavar="NAME[:KEY=VALUE]", help="Compile this kernel too. Repeatable."),
+    ] = None,
+    precision: options.Precision = "double",
+) -> None:
+    """Fill the compile cache ahead of a job. Run it on the type of processor that the job gets."""
+    from rkhs_fast.cli.kernel_choice import parse_kernel
+    from rkhs_fast.cli.preparing import warm_up
+
+    kernels = [parse_kernel(name, None) for name in (None, *(kernel or ()))]
+    run(lambda: warm_up(kernels), precision=precision)
+
+
+@app.command()
+def info(as_json: options.Json = False) -> None:
+    """Show the threads, vector width, memory, cache and devices that a job would use."""
+    from rkhs_fast.cli.preparing import print_info
+
+    print_info(as_json)
 
 
 @app.command()

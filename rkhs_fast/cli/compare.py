@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import math
-import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -13,29 +13,20 @@ from rkhs_fast.cli.differences import Difference, column_differences
 from rkhs_fast.cli.kernel_choice import Scaling, fit_kernel
 from rkhs_fast.cli.messages import InputError, counted
 from rkhs_fast.cli.metrics import Measured, measure
+from rkhs_fast.cli.running import announce_if_long
 from rkhs_fast.cli.samples import Samples
-from rkhs_fast.distances.mmd import centred_expression
+from rkhs_fast.cli.testing import TestOptions, drawn, refusals_as_messages
+from rkhs_fast.distances.mmd import centred_expression, mmd
+from rkhs_fast.engine.calls import resumable
 from rkhs_fast.inference.result import TwoSampleResult
 from rkhs_fast.inference.two_sample import mmd_test
-from rkhs_fast.kernels import Gaussian, Kernel
+from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.samples import Array
 from rkhs_fast.theory.interval import Interval, RowSums
 
 _ROWS_REPORTED = 5
 _ROWS_FOR_INTERVAL = 50
-
-
-@dataclass(frozen=True)
-class TestOptions:
-    """How to test, and what to measure besides. With no seed, one is drawn."""
-
-    kernel: Kernel | None = None
-    alpha: float = 0.05
-    resamples: int = 999
-    seed: int | None = None
-    metrics: Sequence[str] = ()
-    raw_units: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,38 +62,66 @@ class Comparison:
         return (2 if len(x) == len(y) else 1) / count  # a split ties with its mirror image
 
 
-def run_comparison(samples: Samples, options: TestOptions) -> Comparison:
+def run_comparison(
+    samples: Samples, options: TestOptions, metrics: Sequence[str] = (), raw_units: bool = False
+) -> Comparison:
     """Test whether the two tables come from one distribution."""
     for table in samples.tables:
         if len(table) < 2:
             raise InputError(
                 f"{table.title} has {counted(len(table), 'usable row')}; the test needs 2 or more"
             )
-    seed = secrets.randbelow(10**9) if options.seed is None else options.seed
     pooled, m = samples.schema.encode(samples.tables), len(samples.tables[0])
-    try:
+    with refusals_as_messages():
         kernel, scaling = fit_kernel(options.kernel, samples.schema, pooled)
-        result = mmd_test(
-            pooled[:m], pooled[m:], kernel=kernel, n_resamples=options.resamples, rng=seed
+        keywords = {"kernel": kernel, **options.keywords}
+
+        def trial(step: int) -> None:
+            x, y = (
+                np.resize(side[::step], (len(side) // step + 2, side.shape[1]))
+                for side in (pooled[:m], pooled[m:])
+            )
+            _compare(np.vstack([x, y]), len(x), keywords, options.alpha)
+
+        if options.rank is None:
+            announce_if_long(trial, *pooled.shape)
+        result, seed, rows, interval = _compare(
+            pooled, m, keywords, options.alpha, rng=options.seed
         )
-    except (ValueError, OverflowError) as error:
-        raise InputError(str(error)) from None
+        measured = measure(metrics, pooled, m, result.kernel, scaling, raw_units)
+    differences = column_differences(samples.schema, *samples.tables)
+    return Comparison(
+        samples, result, options.alpha, seed, scaling, differences, rows, measured, interval
+    )
+
+
+@resumable
+def _compare(
+    pooled: Array, m: int, keywords: dict[str, Any], alpha: float, *, rng: int | None = None
+) -> tuple[TwoSampleResult, int, list[list[int]], Interval | None]:
+    """The test, its seed, each side's most over-represented rows, and the interval."""
+    result = mmd_test(pooled[:m], pooled[m:], rng=(seed := drawn(rng)), **keywords)
     if not math.isfinite(result.mmd2):
         raise InputError(f"{result.kernel} overflows on these columns")
-    differences = column_differences(samples.schema, *samples.tables)
-    # The interval's theory needs P ≠ Q, and enough rows for a normal approximation.
-    has_interval = result.pvalue <= options.alpha and min(m, len(pooled) - m) >= _ROWS_FOR_INTERVAL
-    rows, interval = _second_pass(result, pooled, m, options.alpha if has_interval else None)
-    metrics = measure(options.metrics, pooled, m, result.kernel, scaling, options.raw_units)
-    return Comparison(
-        samples, result, options.alpha, seed, scaling, differences, rows, metrics, interval
-    )
+    if result.rank is None:
+        # The interval's theory needs P ≠ Q, and enough rows for a normal approximation.
+        is_valid = result.pvalue <= alpha and min(m, len(pooled) - m) >= _ROWS_FOR_INTERVAL
+        witness, interval = _second_pass(result, pooled, m, alpha if is_valid else None)
+    else:
+        shuffle = np.random.default_rng(seed).permutation
+        x, y = (side[shuffle(len(side))[: 2 * result.rank]] for side in (pooled[:m], pooled[m:]))
+        witness, interval = mmd(x, y, kernel=result.strongest.kernel).witness(pooled), None
+    rows = [
+        np.argsort(side, kind="stable")[:_ROWS_REPORTED].tolist()
+        for side in (-witness[:m], witness[m:])
+    ]
+    return result, seed, rows, interval
 
 
 def _second_pass(
     result: TwoSampleResult, pooled: Array, m: int, alpha: float | None
-) -> tuple[list[list[int]], Interval | None]:
-    """The most over-represented rows and, given a level, the interval, from one pass."""
+) -> tuple[Array, Interval | None]:
+    """The strongest kernel's witness at each row and, given a level, the interval."""
     kernel, strongest = result.kernel, result.strongest.kernel
     if alpha is None or kernel is strongest:
         formula = Formula(centred_expression(strongest, pooled))
@@ -114,8 +133,4 @@ def _second_pass(
     # A row's pair with itself stays in. Under a stationary kernel it adds the same amount to
     # every row of a side, so it cannot change their order.
     witness = sums[-1].over_x / m - sums[-1].over_y / (len(pooled) - m)
-    rows = [
-        np.argsort(side, kind="stable")[:_ROWS_REPORTED].tolist()
-        for side in (-witness[:m], witness[m:])
-    ]
-    return rows, None if alpha is None else sums[0].interval(kernel, alpha)
+    return witness, None if alpha is None else sums[0].interval(kernel, alpha)

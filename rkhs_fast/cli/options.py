@@ -88,8 +88,22 @@ RawUnits = Annotated[
 Seed = Annotated[int | None, Option(min=0, help="Random seed. Default: drawn, and reported.")]
 Resamples = Annotated[int, Option(min=1, help="How many permutations the test draws.")]
 Alpha = Annotated[float, Option(callback=_level, help="The level of the verdict.")]
-Threads = Annotated[int | None, Option(min=1, help="How many threads. Default: every core.")]
+Threads = Annotated[
+    int | None, Option(min=1, help="How many threads. Default: this process's share.")
+]
 Precision = Annotated[Literal["double", "single"], Option(help="Arithmetic of kernel values.")]
+Device = Annotated[Literal["cpu", "cuda"], Option(help="Where kernel values are computed.")]
+Memory = Annotated[
+    str | None, Option(metavar="SIZE", help="Working memory, as in 4GB. Default: most of it.")
+]
+Mpi = Annotated[bool, Option("--mpi", help="Share the work between the ranks of an MPI job.")]
+Checkpoint = Annotated[
+    str | None, Option(metavar="FOLDER", help="Keep finished work here, and resume from it.")
+]
+Rank = Annotated[
+    int | None,
+    Option(min=1, help="Approximate the kernel by this many features, in time linear in the rows."),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 
 

@@ -12,6 +12,7 @@ from rkhs_fast.cli.differences import Quartiles, Share
 from rkhs_fast.cli.messages import counted, listing, shortened
 from rkhs_fast.cli.printing import Block, Grid, print_blocks
 from rkhs_fast.cli.samples import Samples
+from rkhs_fast.inference.result import TestResult
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
 SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
@@ -56,7 +57,9 @@ def print_json(comparison: Comparison) -> None:
         "kernel": repr(result.kernel),
         "strongest_kernel": repr(result.strongest.kernel),
         "scaling": comparison.scaling,
+        "blind_spot": result.blind_spot,
         "method": result.method,
+        "rank": result.rank,
         "resamples": len(result.null_distribution),
         "seed": comparison.seed,
         "version": __version__,
@@ -130,6 +133,14 @@ def _method(comparison: Comparison) -> Iterator[str]:
         confidence = f"{100 * (1 - comparison.alpha):.10g}% confidence, approximate"
         yield f"Interval: {interval.lower:.4g} to {interval.upper:.4g} for MMD² ({confidence})"
     yield f"Test:     {how}{ladder}{floor}, seed {comparison.seed}"
+    yield from caveats(result)
+
+
+def caveats(result: TestResult) -> Iterator[str]:
+    if result.approximate:
+        yield f"Rank:     {result.rank}; the statistic is approximate, and the level exact"
+    if result.blind_spot:
+        yield f"Blind:    this test cannot detect {result.blind_spot}"
 
 
 def _metrics(comparison: Comparison) -> Iterator[Block]:

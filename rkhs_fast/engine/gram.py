@@ -83,7 +83,8 @@ class Gram:
         """Return K @ v for each row v of `vectors`, indexed [output, vector, row]."""
         # Powers of two bring any vector into single precision's range, and round nothing.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
-        return np.ldexp(self._sum("multiply", np.ldexp(vectors, -exponents)), exponents)
+        products = self._sum("multiply", np.ldexp(vectors, -exponents))
+        return np.asarray(np.ldexp(products, exponents, order="C"))
 
     def bin_sums(self, edges: NDArray[np.intp], *, diagonal: bool) -> Array:
         """Sum a symmetric matrix between bins of rows, indexed [output, bin, bin].
@@ -124,7 +125,7 @@ class Gram:
         """Like `shifted_sums`, for stored matrices and any permutations p, the rows of `orders`."""
         from rkhs_fast.engine import cpu
 
-        return 2 * np.asarray(run_sum(partial(cpu.upper_permuted_sums, first, second, orders)))
+        return np.asarray(2 * run_sum(partial(cpu.upper_permuted_sums, first, second, orders)))
 
     def nearest(
         self, offsets: Array, count: int = 1, blur: float = 0.0

@@ -74,6 +74,7 @@ class Team:
     def serve(self) -> Any:
         """On the other ranks: follow orders, and return the result or raise the error."""
         job: Any = None
+        reply: Any
         while True:
             kind, content = self._unpickled(self._order(None))
             if kind == "result":

@@ -11,6 +11,7 @@ import numpy as np
 from rkhs_fast.distances.hsic import SAME_CLASS
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.base import checked_count
+from rkhs_fast.kernels.diagnosis import diagnose
 from rkhs_fast.samples import Array
 
 
@@ -57,6 +58,12 @@ class TestResult:
         return self.rank is not None
 
     @property
+    def blind_spot(self) -> str | None:
+        """What the test cannot detect, if its kernels are known not to be characteristic."""
+        together: Any = sum(rung.kernel for rung in self.rungs)
+        return diagnose(together, dim=self._depths[0]).blind_spot
+
+    @property
     def strongest(self) -> Rung:
         """The rung that shows the difference best."""
         return max(self.rungs, key=lambda rung: rung.zscore)
@@ -79,6 +86,8 @@ class TestResult:
         ]
         if self.approximate:
             lines.append(f"The statistic is approximate (rank {self.rank}); the level is exact.")
+        if self.blind_spot:
+            lines.append(f"It cannot detect {self.blind_spot}.")
         if len(self.rungs) > 1:
             lines.append(f"{statistic:>12} {'z':>7} {'own p':>7}  kernel")
             lines.extend(
@@ -106,6 +115,16 @@ class IndependenceResult(TestResult):
     @property
     def hsic(self) -> float:
         return self.statistic
+
+    @property
+    def blind_spot(self) -> str | None:
+        """What the test cannot detect, if either kernel is known not to be characteristic."""
+        spots = [
+            f"a dependence that shows in {name} only as {spot}"
+            for name, kernel, depth in zip("xy", self.kernel, self._depths, strict=True)
+            if (spot := diagnose(kernel, dim=depth).blind_spot)
+        ]
+        return ", or ".join(spots) or None
 
     @property
     def kernel_x(self) -> Kernel:

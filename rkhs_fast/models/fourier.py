@@ -20,10 +20,10 @@ from rkhs_fast.kernels import Kernel, spectrum
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, middle_of
+from rkhs_fast.limits import require_memory
 from rkhs_fast.models.base import Groups, KernelModel, _as_dense, _refuse_masked
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data
-from rkhs_fast.solvers.resources import require_memory
 
 _VALUES_AT_A_TIME = 1 << 21
 

@@ -13,13 +13,13 @@ from sklearn.utils.validation import check_is_fitted, check_random_state, valida
 
 from rkhs_fast.engine.progress import Progress
 from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.models.base import KernelModel, _as_dense, _refuse_masked
 from rkhs_fast.samples import Array, Data, as_points
 from rkhs_fast.solvers.ica.contrast import centres
 from rkhs_fast.solvers.ica.descent import refine
 from rkhs_fast.solvers.ica.sweeps import search
 from rkhs_fast.solvers.ica.whitening import whiten
-from rkhs_fast.solvers.resources import blas_threads, require_memory
 
 _BANDWIDTHS = (1.0, 0.5, 0.25)
 

@@ -340,3 +340,10 @@ def test_dudley_is_the_smallest_and_wasserstein_scales(x, y, factor):
     assert rk.wasserstein(factor * x, factor * y).value == pytest.approx(
         factor * distance.value, 1e-7
     )
+
+
+@pytest.mark.parametrize("metric", [rk.wasserstein, rk.dudley])
+def test_a_huge_point_leaves_the_witness_at_the_others_unchanged(metric, rng):
+    x, y = rng.normal(size=(2, 20, 2))
+    result = metric(x, y)
+    assert np.array_equal(result.witness(np.vstack([x, [1e300, 0]]))[:-1], result.witness(x))

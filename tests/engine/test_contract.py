@@ -123,7 +123,8 @@ def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
         lazy, dense = two_outputs(rng.normal(size=(size, 2)))
     close = {"rtol": TOLERANCE[precision], "atol": TOLERANCE[precision]}
     dense = dense.astype(float)
-    vectors = rng.random((3, size)) * [[1], [1e-200], [1e200]]
+    count = rng.choice([1, 3, 7, 13, 22, 50])
+    vectors = rng.random((count, size)) * rng.choice([1, 1e-200, 1e200], (count, 1))
     units = vectors.max(1, keepdims=True)
     np.testing.assert_allclose(lazy.multiply(vectors) / units, vectors @ dense / units, **close)
 

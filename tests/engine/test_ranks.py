@@ -18,7 +18,7 @@ import hashlib, json, sys, numpy as np, rkhs_fast as rk
 from mpi4py import MPI
 comm = MPI.COMM_WORLD
 rk.set_config(comm=comm)
-x, y = np.random.default_rng(0).normal(size=(2, 3001, 5))
+x, y = np.random.default_rng(0).normal(size=(2, 5001, 5))
 def bits(*values):
     return hashlib.sha256(b"".join(np.array(value).tobytes() for value in values)).hexdigest()
 def report(value):

@@ -1,5 +1,6 @@
 """The engine on the CPU. docs/architecture.md explains how these files fit together."""
 
+from rkhs_fast.engine.cpu.native.cache import describe
 from rkhs_fast.engine.cpu.reductions.bins import upper_bin_sums
 from rkhs_fast.engine.cpu.reductions.columns import column_sums
 from rkhs_fast.engine.cpu.reductions.multiply import multiply
@@ -13,6 +14,7 @@ from rkhs_fast.engine.cpu.tiles import Tiles
 __all__ = [
     "Tiles",
     "column_sums",
+    "describe",
     "multiply",
     "nearest",
     "store",

@@ -70,7 +70,7 @@ class _Block(NamedTuple):
     from_norms: bool = False
 
 
-def _rows_in_registers(dtype: np.dtype[Any], width: int, spare: int) -> int:
+def rows_in_registers(dtype: np.dtype[Any], width: int, spare: int) -> int:
     """How many rows of results fit beside one row of a panel and `spare` other registers."""
     fitting = (host.VECTOR_REGISTERS - spare) // (width // host.lanes(dtype)) - 1
     return max(rows for rows in range(1, fitting + 1) if width % rows == 0)
@@ -171,7 +171,7 @@ def differences(
         return combine(_magnitude(y - x, power), total)
 
     width = panel_width(dtype)
-    block = _Block(dtype, width, _rows_in_registers(dtype, width, 3), step, combine=combine)
+    block = _Block(dtype, width, rows_in_registers(dtype, width, 3), step, combine=combine)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
@@ -196,7 +196,7 @@ def dot_products(
         return total - x * y if as_distances else total + x * y
 
     block = _Block(
-        arithmetic, width, _rows_in_registers(arithmetic, width, 1), step, from_norms=as_distances
+        arithmetic, width, rows_in_registers(arithmetic, width, 1), step, from_norms=as_distances
     )
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))

@@ -85,7 +85,7 @@ def prepare(geometry: Geometry, points: Points, dtype: np.dtype[Any]) -> Operand
         case CoordinateProduct():
             return _coordinate_product(geometry, points, dtype)
         case Stored():
-            matrix = np.require(geometry.matrix, DOUBLE, "CA")
+            matrix = np.require(geometry.matrix, DOUBLE, ["C", "A"])
             return Operands(code.stored_entries(), len(matrix), matrix)
     raise NotImplementedError(f"the CPU has no code for {type(geometry).__name__}")
 

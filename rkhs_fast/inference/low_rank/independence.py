@@ -115,7 +115,7 @@ def _under_permutations(
     for features, points in zip(maps, samples, strict=True):
         side = np.vstack([features(points[rows]) for rows in panels(*points.shape)])
         sides.append(side - side.mean(axis=0))
-    term = partial(_permuted_norm, *sides, count + 1, int(rng.integers(1 << 62)))
+    term = partial(_permuted_norm, sides[0], sides[1], count + 1, int(rng.integers(1 << 62)))
     return sum_of(term, count + 1, (count + 1,), count * n * len(maps[0]) * len(maps[1]) / 8)
 
 

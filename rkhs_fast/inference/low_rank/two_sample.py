@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -99,7 +100,7 @@ def _kernel_sums(
 ) -> Array:
     """Sum each kernel between bins and landmarks, indexed [kernel, bin, landmark]."""
     shape = len(kernels.each), len(splits.sizes), len(landmarks)
-    require_memory(40 * np.prod(shape), f"a test on {len(landmarks)} features", "lower rank")
+    require_memory(40 * math.prod(shape), f"a test on {len(landmarks)} features", "lower rank")
     sums, step = np.empty(shape), max(_PANEL_VALUES // landmarks.shape[1], _FEWEST_PANEL_ROWS)
     for sample, bins in zip(samples, (splits.observed, ~splits.observed), strict=True):
         left, counts = splits.sizes[bins], []

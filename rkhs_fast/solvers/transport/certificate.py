@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.samples import ROUNDING, Array
 from rkhs_fast.solvers.transport.matching import match_in_order
 from rkhs_fast.solvers.transport.network import Flow
@@ -32,12 +31,16 @@ class Witness(NamedTuple):
     cap: float
 
     def at(self, points: Array) -> Array:
-        # Points far outside the samples need a larger unit, or their squares would overflow.
-        farthest = max(float(points.max()), -float(points.min()))
-        unit = max(self.norm.unit, power_of_two_near(farthest * 2.0**-400) if farthest else 0.0)
-        norm, ratio = self.norm._replace(unit=unit), self.norm.unit / unit
-        wider = self._replace(cap=self.cap * ratio if self.cap < math.inf else self.cap)
-        return wider.shaped(norm.envelope(points, self.anchors, self.values * ratio)) * unit
+        # Points far outside the samples need a larger unit, or their squares would overflow. In
+        # that unit the other points' squares could underflow, so each size is taken apart.
+        sizes = np.frexp(np.abs(points).max(axis=1))[1] - math.frexp(self.norm.unit)[1]
+        steps, found = np.maximum(sizes // 400, 0) * points.any(axis=1), np.empty(len(points))
+        for step in np.unique(steps).tolist():
+            norm = self.norm._replace(unit=math.ldexp(self.norm.unit, 400 * step))
+            values, cap = np.ldexp(self.values, -400 * step), math.ldexp(self.cap, -400 * step)
+            potentials = norm.envelope(points[steps == step], self.anchors, values)
+            found[steps == step] = self._replace(cap=cap).shaped(potentials) * norm.unit
+        return found
 
     def shaped(self, potentials: Array) -> Array:
         return np.asarray(self.slope * np.clip(potentials, -self.cap, self.cap))

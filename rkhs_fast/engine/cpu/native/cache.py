@@ -56,6 +56,15 @@ def compile_function(function: Callable[..., Any], signature: str, parallel: boo
     return _compile(function, variant, lambda **kw: numba.njit(signature, **options, **kw))
 
 
+def describe() -> dict[str, Any]:
+    """What code is compiled for, and the folder that it is kept under, if any can be written."""
+    folder = None
+    with contextlib.suppress(RuntimeError):
+        beside = Path(numba.njit(cache=True)(describe).stats.cache_path)
+        folder = str(Path(__file__).parents[3] if beside.name == "__pycache__" else beside.parent)
+    return {"processor": host.NAME, "vector_bits": 8 * host.VECTOR_BYTES, "cache": folder}
+
+
 def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) -> Any:
     identity = repr((function.__module__, function.__qualname__, variant, _environment()))
     name = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"

@@ -1,4 +1,4 @@
-"""Multiplies the matrix by vectors."""
+"""Multiplies the matrix by vectors, whose entries for one point lie side by side in memory."""
 
 from __future__ import annotations
 
@@ -7,68 +7,109 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.engine.cpu.geometry_code import rows_in_registers
+from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.cache import compile_native
-from rkhs_fast.engine.cpu.native.code import Code, Variable, vector_function
-from rkhs_fast.engine.cpu.native.pointers import (
-    WORD,
-    aligned_empty,
-    call,
-    read,
-    record_type,
-)
+from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
+from rkhs_fast.engine.cpu.native.pointers import WORD, aligned_empty, call, read, record_type
 from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.packing import TILE, panel_width, whole_tiles
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill, trim
 from rkhs_fast.samples import Array
 
+_GROUP_BYTES = 32  # several vectors are padded to whole groups, alike on every processor
+
 
 class _Job(NamedTuple):
     source: Any
     vectors: Any
-    vector_count: int
-    vector_bytes: int
+    stride: int
     result_length: int
-    times_vector: Any
-    vector_times: Any
+    forward: Any
+    backward: Any
 
 
 def multiply(tiles: Tiles, vectors: Array) -> NativeJob:
     """The result holds the products with the rows of `vectors`, indexed [output, vector, row]."""
     (count, length), dtype = vectors.shape, tiles.dtype
-    padded = aligned_empty((count, whole_tiles(length)), dtype)
-    padded[:, :length], padded[:, length:] = vectors, 0
-    result = np.zeros((tiles.outputs, count, whole_tiles(tiles.shape[0])))
-    passes = _tile_times_vector(dtype), _vector_times_tile(dtype) if tiles.symmetric else 0
-    job = _Job(tiles.source(), padded, count, padded.strides[0], result.shape[2], *passes)
-    sides = 2 if tiles.symmetric else 1
-    plan = tiles.plan(1.5 * sides * count)
-    partial_size = sides * tiles.outputs * count * plan.height
-    result = result[..., : tiles.shape[0]]
+    group = _GROUP_BYTES // dtype.itemsize if count > 1 else 1
+    stride, sides = -(-count // group) * group, 1 + tiles.symmetric
+    padded = aligned_empty((whole_tiles(length), stride), dtype)
+    padded[:length, :count], padded[length:], padded[:, count:] = vectors.T, 0, 0
+    totals = np.zeros((tiles.outputs, whole_tiles(tiles.shape[0]), stride))
+    product = _tile_times_vectors if count > 1 else _tile_times_vector
+    passes = product(dtype, False), tiles.symmetric and product(dtype, True)
+    job, plan = (
+        _Job(tiles.source(), padded, stride, totals[0].size, *passes),
+        tiles.plan(sides * stride),
+    )
+    partial_size = sides * tiles.outputs * stride * plan.height
+    result = totals[:, : tiles.shape[0], :count].transpose(0, 2, 1)
     return NativeJob(_task(dtype), job, plan, tiles.scratch_bytes, partial_size, result)
 
 
 @vector_function
 def _tile_times_vector(
-    code: Code, dtype: np.dtype[Any], *, tile: Value, height: Value, vector: Value, sums: Value
+    code: Code,
+    dtype: np.dtype[Any],
+    transposed: bool,
+    *,
+    tile: Value,
+    height: Value,
+    vectors: Value,
+    stride: Value,
+    sums: Value,
 ) -> None:
+    """Add the product of the tile, or of its transpose, to `sums`."""
+    entries, vector = code.pointer(tile, dtype), code.pointer(vectors, dtype)
+    if transposed:
+        total = Variable(code.constant(0.0, dtype, TILE))
+        with code.loop(0, height) as i:
+            total.value += (entries + i * TILE).load(TILE) * vector[i]
+        code.pointer(sums, np.float64).accumulate(total.value)
+        return
     width = panel_width(dtype)
-    weights = {j: (code.pointer(vector, dtype) + j).load(width) for j in range(0, TILE, width)}
+    weights = {j: (vector + j).load(width) for j in range(0, TILE, width)}
     with code.loop(0, height) as i:
-        row = code.pointer(tile, dtype) + i * TILE
-        first, *others = ((row + j).load(width) * weight for j, weight in weights.items())
+        first, *others = ((entries + (i * TILE + j)).load(width) * w for j, w in weights.items())
         (code.pointer(sums, np.float64) + i).accumulate(sum(others, first).sum())
 
 
 @vector_function
-def _vector_times_tile(
-    code: Code, dtype: np.dtype[Any], *, tile: Value, height: Value, vector: Value, sums: Value
+def _tile_times_vectors(
+    code: Code,
+    dtype: np.dtype[Any],
+    transposed: bool,
+    *,
+    tile: Value,
+    height: Value,
+    vectors: Value,
+    stride: Value,
+    sums: Value,
 ) -> None:
-    total = Variable(code.constant(0.0, dtype, TILE))
-    with code.loop(0, height) as i:
-        row = code.pointer(tile, dtype) + i * TILE
-        total.value += row.load(TILE) * code.pointer(vector, dtype)[i]
-    code.pointer(sums, np.float64).accumulate(total.value)
+    """The same for several vectors, as many of them at a time as fill three registers."""
+    entries, done = code.pointer(tile, dtype), Variable(code.integer(0))
+    (count, down), (depth, along) = ((height, TILE), (TILE, 1))[:: -1 if transposed else 1]
+    lanes, group = host.lanes(dtype), _GROUP_BYTES // dtype.itemsize
+
+    def add_products(width: int, first: Pointer, targets: Pointer) -> None:
+        rows, part = range(rows_in_registers(dtype, max(width, lanes), 1)), min(lanes, width)
+        with code.loop(0, count, len(rows)) as i:
+            totals = [Variable(first.load(width, part).filled(0.0)) for _ in rows]
+            with code.loop(0, depth) as k:
+                weights = (first + k * stride).load(width, part)
+                for row, total in enumerate(totals):
+                    total.value += weights * (entries + (i * down + k * along))[row * down]
+            for row, total in enumerate(totals):
+                (targets + (i + row) * stride).accumulate(total.value)
+
+    for width in sorted({group, *(n * lanes // group * group for n in (1, 2, 3))} - {0})[::-1]:
+        with code.loop(done.value, stride - (width - 1), width) as at:
+            add_products(
+                width, code.pointer(vectors, dtype) + at, code.pointer(sums, np.float64) + at
+            )
+            done.value = at + width
 
 
 @cache
@@ -77,13 +118,16 @@ def _task(dtype: np.dtype[Any]) -> Any:
 
     def multiply_block(task: Task) -> None:
         job = read(_Job, task.job)
-        source = read(Source, job.source)
-        products = source.outputs * job.vector_count
-        down = task.row_stop - task.row_start
-        across = (task.column_stop - task.column_start + TILE - 1) // TILE * TILE
-        row_sums = open_patch(task, 0, task.row_start, products, down, job.result_length)
-        mirrored = products * source.symmetric
-        column_sums = open_patch(task, 1, task.column_start, mirrored, across, job.result_length)
+        source, stride = read(Source, job.source), job.stride
+        down = (task.row_stop - task.row_start + TILE - 1) // TILE * TILE * stride
+        across = (task.column_stop - task.column_start + TILE - 1) // TILE * TILE * stride
+        row_sums = open_patch(
+            task, 0, task.row_start * stride, source.outputs, down, job.result_length
+        )
+        mirrored = source.outputs * source.symmetric
+        column_sums = open_patch(
+            task, 1, task.column_start * stride, mirrored, across, job.result_length
+        )
         for column in range(task.column_start, task.column_stop, TILE):
             stop = min(task.row_stop, column + TILE) if source.symmetric else task.row_stop
             for row in range(task.row_start, stop, TILE):
@@ -91,13 +135,21 @@ def _task(dtype: np.dtype[Any]) -> Any:
                 fill(source, row, column, height, task.scratch)
                 if source.symmetric and row == column:
                     trim(source, True, height, TILE, task.scratch, real)
-                for product in range(products):
-                    tile = task.scratch + product // job.vector_count * source.tile_bytes
-                    vector = job.vectors + product % job.vector_count * job.vector_bytes
-                    sums = row_sums + (product * down + row - task.row_start) * WORD
-                    call(job.times_vector, (tile, height, vector + column * size, sums))
+                for output in range(source.outputs):
+                    tile = task.scratch + output * source.tile_bytes
+                    sums = row_sums + (output * down + (row - task.row_start) * stride) * WORD
+                    call(
+                        job.forward,
+                        (tile, height, job.vectors + column * stride * size, stride, sums),
+                    )
                     if source.symmetric:
-                        sums = column_sums + (product * across + column - task.column_start) * WORD
-                        call(job.vector_times, (tile, height, vector + row * size, sums))
+                        sums = (
+                            column_sums
+                            + (output * across + (column - task.column_start) * stride) * WORD
+                        )
+                        call(
+                            job.backward,
+                            (tile, height, job.vectors + row * stride * size, stride, sums),
+                        )
 
     return compile_native(multiply_block, record_type(Task), dtype)

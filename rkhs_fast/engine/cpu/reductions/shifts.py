@@ -31,7 +31,7 @@ class _Job(NamedTuple):
     length: int
     sizes: Any
     shifts: Any
-    count: int
+    draws: int
     margins: Any
     transform: Any
     correlate: Any
@@ -137,7 +137,7 @@ def _task(dtype: np.dtype[Any]) -> Any:
         down, across = task.row_stop - task.row_start, task.column_stop - task.column_start
         row_sums = open_patch(task, 0, task.row_start, 2, down, job.length)
         column_sums = open_patch(task, 1, task.column_start, 2, across, job.length)
-        sums = pointer(open_patch(task, 2, 2 * job.length, 1, job.count, 0), np.float64)
+        sums = pointer(open_patch(task, 2, 2 * job.length, 1, job.draws, 0), np.float64)
         first, second = task.scratch, task.scratch + source.tile_bytes
         spare = second + source.tile_bytes  # a diagonal tile's column sums repeat its row sums
         for column in range(task.column_start, task.column_stop, TILE):
@@ -158,9 +158,9 @@ def _task(dtype: np.dtype[Any]) -> Any:
                 call(job.correlate, (first, second))
                 call(job.transform, (first,))
                 table, weight = pointer(first, real), (0.5 if row == column else 1.0) / _RUN**2
-                s = pointer(job.shifts + row // TILE * job.count, np.uint8)
-                t = pointer(job.shifts + column // TILE * job.count, np.uint8)
-                for draw in range(job.count):
+                s = pointer(job.shifts + row // TILE * job.draws, np.uint8)
+                t = pointer(job.shifts + column // TILE * job.draws, np.uint8)
+                for draw in range(job.draws):
                     sums[draw] += weight * table[np.int64(s[draw]) * TILE + np.int64(t[draw])]
 
     return compile_native(sum_block_under_shifts, record_type(Task), dtype)

@@ -1,0 +1,75 @@
+"""Runs a command's work under its settings: on one process, or on all of a job's MPI ranks."""
+
+from __future__ import annotations
+
+import sys
+import time
+from collections.abc import Callable
+from typing import Any
+
+from typer import BadParameter, Exit
+
+from rkhs_fast.cli.messages import InputError, tell
+from rkhs_fast.config import Config, config_context, get_config
+
+_PAIRS_A_SECOND = 3e10  # on one thread, times the columns and the profile's worth of them
+_PROFILE_COLUMNS = 80
+_TRIAL_SECONDS, _LONG_SECONDS = 0.3, 10
+
+
+def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
+    """Under MPI, rank 0 reads, prints and writes. The others only compute for it."""
+    try:
+        Config(**settings)
+    except ValueError as error:
+        raise BadParameter(str(error)) from None
+    if mpi:
+        settings["comm"] = _world()
+    with config_context(**settings):
+        try:
+            _together(work) if mpi else work()
+        except Exception:
+            if mpi and settings["comm"].rank:
+                raise Exit(1) from None
+            raise
+
+
+def _world() -> Any:
+    from rkhs_fast.engine.ranks import world
+
+    try:
+        return world()
+    except (ImportError, RuntimeError) as error:
+        raise InputError(f"--mpi needs the extra 'mpi' and an MPI library: {error}") from None
+
+
+def _together(work: Callable[[], None]) -> None:
+    from rkhs_fast.engine.calls import collective
+
+    @collective
+    def command(arguments: list[str]) -> None:
+        work()
+
+    try:
+        command(sys.argv[1:])
+    except ValueError as error:
+        raise InputError(str(error)) from None
+
+
+def announce_if_long(trial: Callable[[int], object], rows: int, depth: int) -> None:
+    """Before a job on all pairs of rows. `trial(step)` does the same for every step-th row."""
+    from rkhs_fast.engine.progress import duration
+
+    guess = rows**2 / 2 * (depth + _PROFILE_COLUMNS) / _PAIRS_A_SECOND / get_config().thread_count
+    if guess < _LONG_SECONDS / 2:
+        return
+    step = round((guess / _TRIAL_SECONDS) ** 0.5)
+    with config_context(checkpoint=None, progress=False):
+        trial(3 * step)  # compiles
+        started = time.perf_counter()
+        trial(step)
+    if (seconds := (time.perf_counter() - started) * step**2) > _LONG_SECONDS:
+        tell(
+            f"The exact test will take about {duration(seconds)}. "
+            "--rank 256 approximates it in time linear in the rows, at the same level."
+        )
