@@ -124,7 +124,7 @@ def spectrum(
         ax.axhline(noise, color="0.4", linestyle=":"),
     ]
     ax.set(ylabel="|φx − φy|", ylim=(0, None))
-    ax.set_xlabel(f"frequency in {names[at]}" if names else "frequency", **PLAIN)
+    ax.set_xlabel(f"frequency ({names[at]})" if names else "frequency", **PLAIN)
     _legend(ax, handles, ["difference", "kernel's spectrum", "sampling noise"])
     return ax
 

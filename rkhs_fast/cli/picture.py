@@ -76,7 +76,7 @@ def _page(comparison: Comparison) -> Figure:
     if kernel.is_stationary:
         ax = plot.spectrum(x[:, 0], y[:, 0], kernel=on_columns(kernel, columns[:1]), ax=next(axes))
         ax.set(title="The difference by frequency", ylabel="|φA − φB|")
-        ax.set_xlabel(f"frequency in {names[0]}", **plot.PLAIN)
+        ax.set_xlabel(f"frequency ({names[0]})", **plot.PLAIN)
     return figure
 
 

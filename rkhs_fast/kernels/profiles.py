@@ -60,27 +60,35 @@ def evidence(profile: Profile, dim: int) -> str:
 
 
 def density(profile: Profile, frequencies: Array, dim: int) -> Array:
-    """The spectral density at these lengths of the frequency.
+    """The spectral density at these lengths of the frequency, without any atom at 0.
 
-    The profile is tapered off from 128 to 256 of its half-widths. Where it has not decayed by
-    then, kinks and jumps in the density are rounded off.
+    The profile is tapered off ever farther out, until that no longer changes the result.
     """
     if dim > _MOST_DIMENSIONS:
         raise ValueError(f"a numerical spectrum needs {_MOST_DIMENSIONS} columns or fewer")
     length = _length(profile)
-    radii = length * np.linspace(0, 256, 4097)
+    top, far, farther = profile(np.array([0, 1e9, 3.3e12]) * length)
+    atom = farther if abs(far - farther) < 1e-8 * abs(farther) else 0.0
+    # An error of this size, over all frequencies of about that length, has next to no mass.
+    negligible = 1e-4 * top / _area(dim) / np.maximum(frequencies, 1 / length) ** dim
+    values, pending = np.full(len(frequencies), np.inf), np.arange(len(frequencies))
+    for reach in length * 4.0 ** np.arange(3, 8):
+        step = 1 / max(4 / length, frequencies[pending].max() / 8)
 
-    def tapered(radii: Array) -> Array:
-        return np.asarray(profile(radii) * special.erfc((radii / length - 192) / 16) / 2)
+        def tapered(radii: Array, reach: float = reach) -> Array:
+            return np.asarray((profile(radii) - atom) * special.erfc(24 * radii / reach - 18) / 2)
 
-    weights = np.abs(tapered(radii)) * (radii / length) ** (dim - 1)
-    reach = radii[np.flatnonzero(~(weights <= 1e-16 * weights.max()))[-1]] + length
-    step = 1 / max(4 / length, frequencies.max() / 8)
-    if reach > _MOST_PANELS * step:
-        raise ValueError(
-            f"the frequency {frequencies.max():.3g} is too high for a numerical spectrum"
-        )
-    return _transform(tapered, frequencies, dim, reach, step)
+        if reach > _MOST_PANELS * step:
+            break
+        found = _transform(tapered, frequencies[pending], dim, reach, step)
+        settled = np.abs(found - values[pending]) <= 1e-3 * np.abs(found) + negligible[pending]
+        values[pending], pending = found, pending[~settled]
+        if not len(pending):
+            return values
+    raise ValueError(
+        f"the numerical spectrum does not settle at {frequencies[pending].max():.3g} / bandwidth: "
+        "that frequency is too high, the profile decays too slowly, or the density jumps there"
+    )
 
 
 def draw(profile: Profile, shape: tuple[int, int], rng: np.random.Generator) -> Array:
@@ -99,7 +107,7 @@ def draw(profile: Profile, shape: tuple[int, int], rng: np.random.Generator) -> 
     if (error := np.abs(parts @ shares - wanted / np.abs(wanted).max()).max()) > _MIXTURE_ERROR:
         raise ValueError(
             f"no spectrum was found for the profile (the best is off by {error:.1%}): "
-            f"it may not be positive definite in {dim} dimensions"
+            f"it may not be positive definite in {dim} columns, or its spectrum has a sharp edge"
         )
     chosen = rng.choice(len(shares), (count, 1), p=shares / shares.sum())
     directions, noise = rng.standard_normal((2, count, dim))
@@ -121,6 +129,11 @@ def _length(profile: Profile) -> float:
     return float(radii[np.argmax(change >= min(change.max(), values[0]) / 2)])
 
 
+def _area(dim: int) -> float:
+    """Of the unit sphere."""
+    return float(2 * math.pi ** (dim / 2) / math.gamma(dim / 2))
+
+
 def _sphere(phases: Array, dim: int) -> Array:
     """The mean of cos(phase·u₁) over unit vectors u."""
     return np.asarray(np.cos(phases) if dim == 1 else special.hyp0f1(dim / 2, -(phases**2) / 4))
@@ -130,9 +143,9 @@ def _transform(profile: Profile, frequencies: Array, dim: int, reach: float, ste
     """(2π)^−d ∫ k(‖t‖) cos(ω·t) dt over the ball of radius `reach`, by Gauss-Legendre panels."""
     nodes, weights = np.polynomial.legendre.leggauss(12)
     radii = step * (np.arange(math.ceil(reach / step))[:, None] + (nodes + 1) / 2)
-    area = 2 * math.pi ** (dim / 2) / math.gamma(dim / 2)
-    terms = (weights * radii ** (dim - 1)).ravel() * profile(radii.ravel()) * (area * step / 2)
-    radii, terms = radii.ravel()[terms != 0], terms[terms != 0]
+    terms = (weights * radii ** (dim - 1)).ravel() * profile(radii.ravel()) * step / 2
+    matters = ~(np.abs(terms) < 1e-18 * np.abs(terms).max())
+    radii, terms = radii.ravel()[matters], terms[matters] * _area(dim)
     blocks = np.array_split(frequencies, len(frequencies) * len(radii) // _VALUES_AT_A_TIME + 1)
     sums = [np.einsum("ij,j", _sphere(np.outer(block, radii), dim), terms) for block in blocks]
     return np.asarray(np.concatenate(sums) / (2 * math.pi) ** dim)

@@ -128,7 +128,7 @@ def _log_density(kernel: Stationary, standard: Array) -> Array:
             log -= (nu + dim / 2) * np.log1p(squared / (2 * nu))
         case InverseMultiquadric():
             length, order = np.minimum(np.sqrt(squared), 1e8), (dim - 1) / 2
-            log = np.log(special.kve(order, length)) - length - special.xlogy(order, length)
+            log = _log_bessel_k(order, length) - special.xlogy(order, length)
             log -= order * math.log(2 * math.pi) + math.log(math.pi)
         case BSpline(order=order):
             reach = (order + 1) // 2
@@ -142,4 +142,15 @@ def _log_density(kernel: Stationary, standard: Array) -> Array:
             log = np.log(np.where(np.abs(standard) <= 1, 0.5, 0.0)).sum(axis=1)
         case _:
             raise ValueError(f"the spectrum of {kernel} is not known")
+    return np.asarray(log)
+
+
+def _log_bessel_k(order: float, x: Array) -> Array:
+    """ln K(x). Where K itself overflows, the order is large and Debye's expansion holds."""
+    log = np.log(special.kve(order, x)) - x
+    large = np.isinf(log) & (x > 0) & (order > 0)
+    radius = np.hypot(order, x[large])
+    correction = np.log1p((5 * (order / radius) ** 2 - 3) / (24 * radius))
+    log[large] = order * np.arcsinh(order / x[large]) - radius + correction
+    log[large] += np.log(math.pi / 2 / radius) / 2
     return np.asarray(log)

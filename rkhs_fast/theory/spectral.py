@@ -42,7 +42,7 @@ def density(kernel: Kernel, frequencies: Data) -> Array:
 
     A constant term is an atom at 0, which adds nothing to an MMD and is left out. Built-in
     kernels and their sums have closed forms. `Radial` profiles and products are transformed
-    numerically, to about four digits; in several columns, a product's factors must all be
+    numerically, to about three digits; in several columns, a product's factors must all be
     products over the columns, as `Gaussian`, `Laplacian`, `BSpline` and `Sinc` are.
 
     >>> from rkhs_fast.kernels import Sinc
@@ -128,10 +128,12 @@ def mmd2_by_frequency(
     """
     (x, y, frequencies), _ = as_samples(x=x, y=y, frequencies=frequencies)
     pooled, weights = signed_measure(x, y, x_weights, y_weights)
-    densities = density(Pooled(pooled).resolve(kernel), frequencies)
+    kernel, densities = Pooled(pooled).resolve(kernel), np.zeros(len(frequencies))
+    # The gap is 0 at ω = 0, where a density may be infinite.
+    if (elsewhere := frequencies.any(axis=1)).any():
+        densities[elsewhere] = density(kernel, frequencies[elsewhere])
     gaps = np.abs(_transform(pooled, weights, frequencies, middle_of(pooled)))
-    # The gap is 0 at ω = 0, and falls faster there than any density grows.
-    return np.asarray(np.where(frequencies.any(axis=1), densities, 0.0) * gaps**2)
+    return np.asarray(densities * gaps**2)
 
 
 def _transform(

@@ -83,6 +83,38 @@ def test_numerical_densities_match_closed_forms(numerical, exact, dim, rng):
     assert spectral.density(numerical, frequencies) == pytest.approx(wanted, rel=1e-5)
 
 
+def test_slow_decay_and_a_constant_part_leave_the_density_right():
+    frequencies = np.array([0, 0.01, 0.1, 1])
+    found = spectral.density(Radial(lambda s: 2 + 1 / (1 + s)), frequencies)
+    assert found == pytest.approx(np.exp(-frequencies) / 2, rel=1e-3)
+    with pytest.raises(ValueError, match="does not settle at 0 "):
+        spectral.density(Radial(lambda s: (1 + s) ** -0.5), frequencies)
+
+
+def test_a_density_in_many_columns_matches_its_mixture_of_gaussians():
+    dim, bandwidth, length, s = 784, 4.1, 28.0, np.linspace(0.3, 0.8, 2001)
+    logs = dim / 2 * np.log(bandwidth**2 / (4 * np.pi * s)) - length**2 / (4 * s) - s
+    wanted = np.trapezoid(np.exp(logs) / np.sqrt(np.pi * s), s)
+    found = spectral.density(InverseMultiquadric(bandwidth), np.eye(1, dim) * length / bandwidth)
+    assert found[0] / wanted == pytest.approx(1, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("kernel", "published"),
+    [
+        (BSpline(1.0, order=1), [3.16629e-2, 4.74943e-3, 2.29936e-4]),
+        (Gaussian(0.5**0.5), [2.63117e-2, 3.58979e-3, 7.27260e-7]),
+    ],
+    ids=str,
+)
+def test_a_perturbed_uniform_density_gives_the_reference_values(kernel, published):
+    (x, q), grid = np.polynomial.legendre.leggauss(400), np.arange(3000) / 10
+    for nu, wanted in zip([1, 2, 7.5], published, strict=True):
+        p = q * (1 + np.sin(nu * np.pi * x) / 2)
+        parts = spectral.mmd2_by_frequency(x, x, grid, kernel=kernel, x_weights=p, y_weights=q)
+        assert parts.sum() / 5 == pytest.approx(wanted, rel=1e-4)
+
+
 def test_a_product_of_bands_is_a_triangle():
     found = spectral.density(Sinc(1.0) * Sinc(1.0), [0.5, 1.0, 1.5, 2.5])
     assert found == pytest.approx([0.375, 0.25, 0.125, 0], abs=1e-6)
