@@ -42,6 +42,8 @@ class HSICSelector(SelectorMixin, KernelModel):  # type: ignore[misc]
     def fit(self, X: Data, y: Data) -> Self:
         if self.direction not in ("forward", "backward"):
             raise ValueError(f"direction must be 'forward' or 'backward', not {self.direction!r}")
+        if hasattr(type(y), "isna") and len(missing := np.argwhere(np.asarray(y.isna()))):
+            raise ValueError(f"y has NaN or a missing value at row {missing[0, 0]}")
         x, y, _ = self._training_data(X, y, None, multi_output=True, ensure_min_samples=2)
         count = _count(self.n_features_to_select, x.shape[1])
         y = y.toarray() if hasattr(y, "toarray") else y

@@ -69,6 +69,12 @@ def test_the_median_error_is_below_fastica(rng):
     assert ours < theirs
 
 
+def test_the_bandwidth_narrows_for_fine_modes_but_not_for_dependent_data(rng):
+    assert fitted(mixture(rng, ["seven modes"] * 3, 5000)[0]).bandwidth_ < 1
+    t = rng.normal(size=2000)
+    assert fitted(np.column_stack([t, t**2, np.sin(3 * t)])).bandwidth_ == 1
+
+
 def test_sources_are_white_and_mix_back(x):
     model = fitted(x)
     sources = model.transform(x)

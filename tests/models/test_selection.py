@@ -146,6 +146,7 @@ def test_memory_is_linear_in_the_rows(rng):
         ({"direction": "up"}, [0, 1, 1], "direction must be"),
         ({}, ["a", "a", "a"], "one class"),
         ({}, ["a", None, "b"], "None at row 1"),
+        ({}, pd.Series(["a", "b", None], dtype="string"), "missing value at row 2"),
         ({}, [0, np.nan, 1], "NaN"),
     ],
 )

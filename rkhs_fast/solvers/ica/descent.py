@@ -14,6 +14,7 @@ from rkhs_fast.solvers.ica.sweeps import entropies
 
 _FIRST_STEP = 0.02  # radians: L-BFGS starts with a step of length 1, which must stay in the basin
 _FINENESS = 32
+_CLEAR_DEPENDENCE = 100  # rows × contrast, for each pair of sources; chance gives about 10
 
 
 class Descent(NamedTuple):
@@ -28,15 +29,17 @@ def refine(white: Array, bandwidths: Sequence[float], max_iter: int, tol: float)
     """Descend from sources that are nearly apart, at the widest bandwidth that resolves them.
 
     A kernel too wide for their modes follows noise, which raises their entropy. Chance alone
-    costs about half a nat for each angle, over all rows.
+    costs about half a nat for each angle, over all rows. But if clear dependence is left, the
+    data has no independent sources, and no bandwidth is the right one.
     """
     count, size = white.shape
-    allowed = entropies(white, _FINENESS).sum() + count * (count - 1) / size
+    pairs = count * (count - 1) / 2
+    allowed = entropies(white, _FINENESS).sum() + 2 * pairs / size
     tried = []
     for bandwidth in bandwidths:
         descent = _descend(white, Contrast(bandwidth, size), max_iter, tol)
         tried.append((entropies(descent.rotation @ white, _FINENESS).sum(), descent))
-        if tried[-1][0] <= allowed:
+        if tried[-1][0] <= allowed or size * descent.contrast > _CLEAR_DEPENDENCE * pairs:
             break
     return min(tried, key=lambda entry: entry[0])[1]
 
