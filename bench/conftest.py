@@ -14,6 +14,11 @@ from threadpoolctl import threadpool_limits
 
 import rkhs_fast as rk
 
+PEAK_MEMORY = """
+    def megabytes(field):
+        line = next(line for line in open("/proc/self/status") if line.startswith(field))
+        return int(line.split()[1]) * 1024 / 1e6
+"""
 _SETTLE_SECONDS = 0.2  # lets the last contender's threads stop spinning
 _figures = []
 

@@ -2,6 +2,8 @@
 
 import pytest
 
+from bench.conftest import PEAK_MEMORY
+
 WARM_UP = """
     import numpy as np, rkhs_fast as rk
     x, y = np.random.default_rng(0).normal(size=(2, {rows}, {depth}))
@@ -12,9 +14,7 @@ WARM_UP = """
 @pytest.mark.parametrize("function", ["mmd2", "mmd_test"])
 def test_memory_at_200_000_rows_a_side(function, python, report):
     script = f"""{WARM_UP.format(rows=200_000, depth=10, function=function)}
-    def megabytes(field):
-        line = next(line for line in open("/proc/self/status") if line.startswith(field))
-        return int(line.split()[1]) * 1024 / 1e6
+    {PEAK_MEMORY}
     before = megabytes("VmRSS")
     rk.{function}(x, y)
     print(megabytes("VmHWM") - before)

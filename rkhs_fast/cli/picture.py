@@ -29,11 +29,11 @@ def check_picture(path: str, *inputs: str) -> None:
     """Refuse, before the work starts, a picture that could not be saved."""
     if Path(path).suffix.lower() not in _FORMATS:
         raise InputError(f"--plot {path} must end in one of {', '.join(_FORMATS)}")
+    check_output(path, *inputs, option="--plot")
     try:
-        check_output(path, *inputs)
         import_module("rkhs_fast.plot")
-    except (ImportError, InputError) as error:
-        raise InputError(str(error).replace("--output", "--plot", 1)) from None
+    except ImportError as error:
+        raise InputError(str(error)) from None
 
 
 def save_picture(comparison: Comparison, path: str) -> None:

@@ -83,8 +83,8 @@ class Gram:
         """Return K @ v for each row v of `vectors`, indexed [output, vector, row]."""
         # Powers of two bring any vector into single precision's range, and round nothing.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
-        products = self._sum("multiply", np.ldexp(vectors, -exponents))
-        return np.asarray(np.ldexp(products, exponents, order="C"))
+        units = np.ldexp(1.0, exponents.clip(-1000, 1000))
+        return np.asarray(self._sum("multiply", vectors / units, cut=self.shape[0]) * units)
 
     def bin_sums(self, edges: NDArray[np.intp], *, diagonal: bool) -> Array:
         """Sum a symmetric matrix between bins of rows, indexed [output, bin, bin].
@@ -97,8 +97,7 @@ class Gram:
 
     def column_sums(self, edges: NDArray[np.intp]) -> Array:
         """Sum a matrix that has `columns` over bins of rows, indexed [output, bin, column]."""
-        padded = self._sum("column_sums", edges)
-        return padded.reshape(*padded.shape[:2], -1)[..., : self.shape[1]]
+        return self._sum("column_sums", edges, cut=self.shape[1])
 
     def subset_sums(self, members: NDArray[np.uint8], *, diagonal: bool) -> tuple[Array, Array]:
         """Sum a symmetric matrix over S × S and over S × all rows, indexed [output, subset].
@@ -141,11 +140,14 @@ class Gram:
         count = min(count, self.shape[1])
         return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)  # type: ignore[no-any-return]
 
-    def _sum(self, reduction: str, *arguments: Any) -> Array:
+    def _sum(self, reduction: str, *arguments: Any, cut: int | None = None) -> Array:
+        """With `cut`, the result's axes from the third on are one, padded beyond that length."""
         recipe = partial(_job, self, reduction, *arguments)
-        if not self._contents[1].shape[1]:  # a stored matrix is quicker to sum than to send or save
-            return self._finite(run_in_batches(recipe()))
-        return self._finite(run_sum(recipe))
+        is_stored = not self._contents[1].shape[1]  # and so quicker to sum than to send or save
+        result = run_in_batches(recipe()) if is_stored else run_sum(recipe)
+        if cut is not None:
+            result = np.ascontiguousarray(result).reshape(*result.shape[:2], -1)[..., :cut]
+        return self._finite(result)
 
     def _finite(self, result: Array) -> Array:
         if not np.isfinite(result).all():

@@ -12,16 +12,16 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import validate_data
 
 from rkhs_fast.config import get_config
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel, spectrum
+from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, middle_of
 from rkhs_fast.limits import require_memory
-from rkhs_fast.models.base import Groups, KernelModel, _as_dense, _refuse_masked
+from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.samples import Array, Data
 
@@ -83,16 +83,13 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
         return self._features(batches, len(points))
 
     def _fit(self, X: Data) -> Array:
-        self.__dict__.pop("frequencies_", None)  # a fit that fails leaves no model
-        if not isinstance(self.n_components, Integral) or self.n_components < 1:
-            raise ValueError(f"n_components must be a positive integer, not {self.n_components!r}")
+        count = checked_count(self.n_components, "n_components")
         if not isinstance(self.kernel, Kernel) and self.kernel not in ("rbf", "laplacian"):
             raise ValueError(
                 f"kernel must be 'rbf', 'laplacian' or from rkhs_fast.kernels, not {self.kernel!r}"
             )
-        _refuse_masked(X)
-        points = _as_dense(validate_data(self, X, accept_sparse="csr", ensure_all_finite=False))
-        count, depth = int(self.n_components), points.shape[1]
+        points = self._unlabelled_data(X)
+        depth = points.shape[1]
         require_memory(24 * count * depth, "holding the frequencies", "lower n_components")
         kernel = choose_kernel(self, points, Groups.of(None, np.ones(len(points))))
         rng = _generator(self.random_state)

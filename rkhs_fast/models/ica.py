@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 import warnings
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, check_random_state, validate_data
+from sklearn.utils.validation import check_is_fitted, check_random_state
 
 from rkhs_fast.engine.progress import Progress
-from rkhs_fast.kernels.base import checked_number
+from rkhs_fast.kernels.base import checked_count, checked_number
 from rkhs_fast.limits import blas_threads, require_memory
-from rkhs_fast.models.base import KernelModel, _as_dense, _refuse_masked
+from rkhs_fast.models.base import KernelModel
 from rkhs_fast.samples import Array, Data, as_points
 from rkhs_fast.solvers.ica.contrast import centres
 from rkhs_fast.solvers.ica.descent import refine
@@ -57,11 +57,10 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
 
     def fit(self, X: Data, y: Data = None) -> Self:
-        for name in ("n_components", "n_init", "max_iter"):
-            value = getattr(self, name)
-            is_count = isinstance(value, Integral) and int(value) >= 1
-            if not is_count and (name, value) != ("n_components", None):
-                raise ValueError(f"{name} must be a positive integer, not {value!r}")
+        checked_count(self.n_init, "n_init")
+        checked_count(self.max_iter, "max_iter")
+        if self.n_components is not None:
+            checked_count(self.n_components, "n_components")
         tol = checked_number(self.tol, "tol", zero_allowed=True)
         bandwidths: tuple[float, ...] = _BANDWIDTHS
         if self.bandwidth != "auto":
@@ -72,9 +71,7 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
                 )
             bandwidths = (float(self.bandwidth),)
         rng = check_random_state(self.random_state)
-        self.__dict__.pop("components_", None)
-        _refuse_masked(X)
-        x = _as_dense(validate_data(self, X, accept_sparse="csr", ensure_all_finite=False))
+        x = self._unlabelled_data(X)
         # Products alternate with the engine's passes, and two pools of threads are slow at that.
         with blas_threads(1), Progress(2, "ICA") as progress:
             self.mean_, self.whitening_, back = whiten(x, self.n_components)

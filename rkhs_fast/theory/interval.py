@@ -12,9 +12,11 @@ import numpy as np
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import centred_expression, mmd2_terms
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.calls import resumable
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.rows import Pool, stacked
 from rkhs_fast.samples import ROUNDING, Array, Data, as_samples
 
 
@@ -28,6 +30,7 @@ class Interval(NamedTuple):
     kernel: Kernel
 
 
+@resumable
 def mmd2_interval(
     x: Data, y: Data, *, kernel: Kernel | None = None, alpha: float = 0.05
 ) -> Interval:
@@ -46,10 +49,10 @@ def mmd2_interval(
     True
     """
     alpha = checked_level(alpha)
-    (x, y), _ = as_samples(x=x, y=y)
+    (x, y), _ = as_samples(x=x, y=y, in_place=True)
     if min(len(x), len(y)) < 3:
         raise ValueError(f"the interval needs 3 or more rows a sample, not {len(x)} and {len(y)}")
-    pooled = np.concatenate([x, y])
+    pooled = stacked(x, y)
     kernel = Pooled(pooled).resolve(kernel)
     (sums,) = RowSums.of(Formula(centred_expression(kernel, pooled)), pooled, len(x))
     return sums.interval(kernel, alpha)
@@ -70,7 +73,7 @@ class RowSums(NamedTuple):
     m: int
 
     @classmethod
-    def of(cls, formula: Formula, pooled: Array, m: int) -> list[RowSums]:
+    def of(cls, formula: Formula, pooled: Pool, m: int) -> list[RowSums]:
         """One for each of the formula's outputs, all from one pass."""
         products = Gram(formula, pooled).multiply(np.repeat(np.eye(2), [m, len(pooled) - m], 1))
         pairs = zip(products, formula.diagonal(pooled), strict=True)

@@ -24,6 +24,7 @@ from rkhs_fast.kernels.expression import Expression, sin
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
 from rkhs_fast.kernels.stationary import dimension_of, map_bandwidths, on_columns
+from rkhs_fast.rows import Pool
 from rkhs_fast.samples import Array, Data, as_points, as_samples, as_weights
 
 __all__ = [
@@ -137,7 +138,7 @@ def mmd2_by_frequency(
 
 
 def _transform(
-    points: Array, weights: Array, frequencies: Array, centre: Array | float
+    points: Pool, weights: Array, frequencies: Array, centre: Array | float
 ) -> NDArray[np.complex128]:
     """Σ wⱼ exp(i ω·(xⱼ − centre)). Far from the centre, a phase would lose its digits."""
     phase = DotProduct(1.0, 0.0)

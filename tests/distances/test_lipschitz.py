@@ -282,6 +282,7 @@ def test_threads_precision_and_row_order_change_nothing(function, rng):
 def test_progress_shows_the_gap(rng, capsys, monkeypatch):
     monkeypatch.setattr(progress, "_PATIENCE_SECONDS", 0)
     monkeypatch.setenv("TERM", "xterm")
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
     with rk.config_context(progress=True):
         rk.wasserstein(*SHAPES["plane"](rng))
     errors = capsys.readouterr().err

@@ -35,7 +35,7 @@ def file_errors(verb: str, path: str) -> Iterator[None]:
         raise InputError(f"cannot {verb} {path}: {error.strerror or error}") from None
 
 
-def check_output(output: str, *inputs: str) -> None:
+def check_output(output: str, *inputs: str, option: str = "--output") -> None:
     """Refuse, before the work starts, an output that is an input or that cannot be written."""
     path = Path(output)
     with file_errors("write", output):
@@ -43,6 +43,6 @@ def check_output(output: str, *inputs: str) -> None:
             if not path.resolve().parent.is_dir():
                 raise InputError(f"cannot write {output}: its folder does not exist")
         elif any(Path(each).exists() and path.samefile(each) for each in inputs):
-            raise InputError(f"--output {output} would overwrite an input: choose another name")
+            raise InputError(f"{option} {output} would overwrite an input: choose another name")
         elif not (path.is_file() and os.access(path, os.W_OK)):
             raise InputError(f"cannot write {output}: it is read-only, or not an ordinary file")

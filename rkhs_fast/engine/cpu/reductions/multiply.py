@@ -1,4 +1,4 @@
-"""Multiplies the matrix by vectors, whose entries for one point lie side by side in memory."""
+"""Multiplies the matrix by vectors."""
 
 from __future__ import annotations
 
@@ -31,26 +31,32 @@ class _Job(NamedTuple):
 
 
 def multiply(tiles: Tiles, vectors: Array) -> NativeJob:
-    """The result holds the products with the rows of `vectors`, indexed [output, vector, row]."""
+    """The result holds the products, indexed [output, vector, tile, row in the tile].
+
+    In memory, vectors and results go tile by tile. Within a tile, a few vectors follow one
+    another, and many lie side by side.
+    """
     (count, length), dtype = vectors.shape, tiles.dtype
-    group = _GROUP_BYTES // dtype.itemsize if count > 1 else 1
-    stride, sides = -(-count // group) * group, 1 + tiles.symmetric
-    padded = aligned_empty((whole_tiles(length), stride), dtype)
-    padded[:length, :count], padded[length:], padded[:, count:] = vectors.T, 0, 0
-    totals = np.zeros((tiles.outputs, whole_tiles(tiles.shape[0]), stride))
-    product = _tile_times_vectors if count > 1 else _tile_times_vector
+    group = _GROUP_BYTES // dtype.itemsize
+    is_few = count < group
+    stride, sides = count if is_few else -(-count // group) * group, 1 + tiles.symmetric
+    in_tile, axes = ((stride, TILE), (1, 0, 2)) if is_few else ((TILE, stride), (2, 0, 1))
+    padded = np.zeros((stride, whole_tiles(length)), dtype)
+    padded[:count, :length] = vectors
+    packed = aligned_empty((whole_tiles(length) // TILE, *in_tile), dtype)
+    packed.transpose(axes)[:] = padded.reshape(stride, -1, TILE)
+    totals = np.zeros((tiles.outputs, whole_tiles(tiles.shape[0]) // TILE, *in_tile))
+    product = _times_few if is_few else _times_many
     passes = product(dtype, False), tiles.symmetric and product(dtype, True)
-    job, plan = (
-        _Job(tiles.source(), padded, stride, totals[0].size, *passes),
-        tiles.plan(sides * stride),
-    )
+    job = _Job(tiles.source(), packed, stride, totals[0].size, *passes)
+    plan = tiles.plan(1.25 * sides * stride)
     partial_size = sides * tiles.outputs * stride * plan.height
-    result = totals[:, : tiles.shape[0], :count].transpose(0, 2, 1)
+    result = totals.transpose(0, *(axis + 1 for axis in axes))[:, :count]
     return NativeJob(_task(dtype), job, plan, tiles.scratch_bytes, partial_size, result)
 
 
 @vector_function
-def _tile_times_vector(
+def _times_few(
     code: Code,
     dtype: np.dtype[Any],
     transposed: bool,
@@ -62,22 +68,24 @@ def _tile_times_vector(
     sums: Value,
 ) -> None:
     """Add the product of the tile, or of its transpose, to `sums`."""
-    entries, vector = code.pointer(tile, dtype), code.pointer(vectors, dtype)
-    if transposed:
-        total = Variable(code.constant(0.0, dtype, TILE))
-        with code.loop(0, height) as i:
-            total.value += (entries + i * TILE).load(TILE) * vector[i]
-        code.pointer(sums, np.float64).accumulate(total.value)
-        return
-    width = panel_width(dtype)
-    weights = {j: (vector + j).load(width) for j in range(0, TILE, width)}
-    with code.loop(0, height) as i:
-        first, *others = ((entries + (i * TILE + j)).load(width) * w for j, w in weights.items())
-        (code.pointer(sums, np.float64) + i).accumulate(sum(others, first).sum())
+    entries, width = code.pointer(tile, dtype), panel_width(dtype)
+    with code.loop(0, stride * TILE, TILE) as at:
+        vector, targets = code.pointer(vectors, dtype) + at, code.pointer(sums, np.float64) + at
+        if transposed:
+            total = Variable(code.constant(0.0, dtype, TILE))
+            with code.loop(0, height) as i:
+                total.value += (entries + i * TILE).load(TILE) * vector[i]
+            targets.accumulate(total.value)
+        else:
+            weights = {j: (vector + j).load(width) for j in range(0, TILE, width)}
+            with code.loop(0, height) as i:
+                row = entries + i * TILE
+                first, *others = ((row + j).load(width) * weight for j, weight in weights.items())
+                (targets + i).accumulate(sum(others, first).sum())
 
 
 @vector_function
-def _tile_times_vectors(
+def _times_many(
     code: Code,
     dtype: np.dtype[Any],
     transposed: bool,
@@ -88,7 +96,7 @@ def _tile_times_vectors(
     stride: Value,
     sums: Value,
 ) -> None:
-    """The same for several vectors, as many of them at a time as fill three registers."""
+    """The same, taking as many vectors at a time as fill three registers."""
     entries, done = code.pointer(tile, dtype), Variable(code.integer(0))
     (count, down), (depth, along) = ((height, TILE), (TILE, 1))[:: -1 if transposed else 1]
     lanes, group = host.lanes(dtype), _GROUP_BYTES // dtype.itemsize
