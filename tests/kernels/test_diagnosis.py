@@ -1,5 +1,6 @@
 import math
 import pickle
+import re
 
 import numpy as np
 import pytest
@@ -61,7 +62,7 @@ def verdicts(kernel, **options):
         (Linear() * CAUCHY, "n?n", "n?n"),
         (Constant(0) * CAUCHY + Sinc(), "nny", "yyy"),
     ],
-    ids=str,
+    ids=lambda value: re.sub(" at 0x[0-9a-f]+", "", str(value)),
 )
 def test_verdicts(kernel, everywhere, compact):
     assert (verdicts(kernel), verdicts(kernel, domain="compact")) == (everywhere, compact)

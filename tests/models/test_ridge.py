@@ -4,7 +4,7 @@ from sklearn.kernel_ridge import KernelRidge as Reference
 
 import rkhs_fast as rk
 from rkhs_fast.kernels import Gaussian, Matern
-from rkhs_fast.solvers import cholesky, resources
+from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.ridge import nystrom
 from tests.catalogue import G
 
@@ -135,6 +135,6 @@ def test_leave_one_out_errors_match_refitting(rng):
 
 
 def test_a_factorisation_that_cannot_fit_is_refused_with_its_size(rng, monkeypatch):
-    monkeypatch.setattr(resources, "memory_limit", lambda: 1e6)
+    monkeypatch.setattr("rkhs_fast.limits.memory_limit", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"needs 0.008 GB.*solver='cg'"):
         rk.KernelRidge(solver="cholesky").fit(*regression(rng, 1000))
