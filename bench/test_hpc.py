@@ -102,7 +102,7 @@ def test_merge_state_at_ten_million_rows_a_side(report):
         run_in_batches(job, job.task_count - count)
 
     start(1)
-    report("MB allocated, for 85 million tasks", peak_megabytes(lambda: start(2000)), at_most=50)
+    report("MB allocated", peak_megabytes(lambda: start(200)), at_most=50)
 
 
 def test_rows_read_in_windows(race, report, rng):

@@ -22,6 +22,7 @@ _DEAREST_TASK = 3e7
 _FIRST_BATCH = 4e8
 _TASKS_WANTED = 512
 _MOST_TILES_A_SIDE = 32
+_HUGE_JOB, _MOST_GROWTH = 2e12, 4
 _BATCH_SECONDS = 0.2  # Python sees Ctrl-C only between batches
 _PARTIALS_BYTES = 16 << 20
 
@@ -91,9 +92,11 @@ class Plan(NamedTuple):
     ) -> Plan:
         """Choose blocks of whole tiles: enough to share out, yet each worth scheduling."""
         cost = pair_cost * rows * columns / (2 if symmetric else 1)
+        # A huge job has tasks to spare, and larger blocks have fewer sums to send for their work.
+        growth = min(max(int(math.sqrt(cost / _HUGE_JOB)), 1), _MOST_GROWTH)
         task_cost = min(max(cost / _TASKS_WANTED, _CHEAPEST_TASK), _DEAREST_TASK)
         tiles = round(math.sqrt(task_cost / pair_cost) / tile)
-        side = tile * min(max(tiles, 1), _MOST_TILES_A_SIDE)
+        side = growth * tile * min(max(tiles, 1), _MOST_TILES_A_SIDE)
         return cls(rows, columns, symmetric, side, side, cost)
 
     def in_strips(self, tile: int) -> Plan:

@@ -6,11 +6,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from rkhs_fast.engine.progress import still_working
+from rkhs_fast.limits import blas_threads
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
+from rkhs_fast.solvers.products import in_parallel, pieces
 
 _FIRST_BLOCK, _LARGEST_BLOCK = 32, 160
 NOISE = 1e-12  # of a diagonal entry: what is left of it below this is rounding error
@@ -30,6 +32,7 @@ class Factor(NamedTuple):
     is_indefinite: bool
 
 
+@blas_threads(1)
 def pivoted_cholesky(
     matrix: KernelMatrix, weights: Array, most: int, enough: float = 0.0
 ) -> Factor:
@@ -58,12 +61,22 @@ def pivoted_cholesky(
             continue
         order = order[:kept] - 1
         new, triangle = drawn[order], np.tril(triangle[:kept, :kept]) * lengths[order, None]
-        columns = matrix.block(new, ALL).store().T
-        if rank:
-            columns = blas.dgemm(-1, features[:, :rank], known[order].T, 1, columns, overwrite_c=1)
-        columns = blas.dtrsm(1, triangle, columns, side=1, lower=1, trans_a=1, overwrite_b=1)
-        columns[pivots], columns[new] = 0, triangle
-        features[:, rank : rank + kept] = columns
-        left -= np.einsum("ij,ij->i", columns, columns)
+        _add_columns(features, rank, matrix.block(new, ALL).store(), known[order], triangle, left)
+        features[pivots, rank : rank + kept], features[new, rank : rank + kept] = 0, triangle
         left[new], pivots = 0, np.append(pivots, new)
         still_working()
+
+
+def _add_columns(
+    features: Array, rank: int, values: Array, known: Array, triangle: Array, left: Array
+) -> None:
+    """Turn the new pivots' rows of the matrix into features, and take their part from `left`."""
+    # A block's pivots are far from dependent, so the triangle's inverse is accurate.
+    inverse = lapack.dtrtri(triangle, lower=1)[0]
+
+    def add(rows: slice) -> None:
+        columns = features.T[rank : rank + len(known), rows]
+        np.matmul(inverse, values[:, rows] - known @ features.T[:rank, rows], out=columns)
+        left[rows] -= np.einsum("ij,ij->j", columns, columns)
+
+    in_parallel(add, pieces(len(features), 2 * len(known) * (rank + len(known))))

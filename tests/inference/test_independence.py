@@ -101,7 +101,7 @@ def test_labels_are_accepted(rng):
     assert (result.pvalue, "equal classes" in repr(result)) == (0.001, True)
 
 
-@pytest.mark.parametrize("rank", [None, 40])
+@pytest.mark.parametrize("rank", [None, 131])
 def test_the_same_bits_at_any_thread_count(rank, rng):
     x, y = rng.normal(size=(2, 2500, 4))
     found = set()

@@ -17,9 +17,10 @@ from scipy.linalg import hadamard
 
 from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.low_rank.landmarks import Features, some_rows
-from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.limits import require_memory
 from rkhs_fast.rows import Pool, panels
 from rkhs_fast.samples import Array
+from rkhs_fast.solvers.products import in_parallel, pieces, product, scatter
 
 _ORBIT, _GROUPS = 32, 4
 _SIGNS = hadamard(_ORBIT, float)
@@ -64,20 +65,21 @@ def _under_shifts(
     fixed = np.r_[(starts[:spare, None] + np.arange(run)).ravel(), n // run * run : n]
     draws = rng.integers(_ORBIT, size=(count + 1, _GROUPS))
     draws[0] = 0
-    with blas_threads():
-        if len(fixed):
-            x, y = (_with_ones(f, points[fixed]) for f, points in zip(maps, samples, strict=True))
-            sums[0, 0] += x.T @ y
-        # The constant features give the sums that centre the others, and then hold zeros.
-        totals = sums[:, 0].sum(axis=0)
-        sums[0, 0] -= np.outer(totals[:, -1], totals[-1]) / n
-        sums[:, :, -1] = sums[:, :, :, -1] = 0
-        flat, signs = sums.reshape(_GROUPS * _ORBIT, -1), _SIGNS[draws].reshape(count + 1, -1)
-        return np.asarray(np.einsum("bi,bi->b", signs @ (flat @ flat.T), signs))
+    if len(fixed):
+        x, y = (f.centred_values(points[fixed]) for f, points in zip(maps, samples, strict=True))
+        sums[0, 0] += product(x.T, y)
+    # The columns of ones give the sums that centre the others, and then hold zeros.
+    totals, matrices = sums[:, 0].sum(axis=0), sums.reshape(-1, *shape[1:])
+    sums[0, 0] -= np.outer(totals[:, -1], totals[-1]) / n
+    matrices[:, -1] = matrices[:, :, -1] = 0
 
+    def whiten(at: slice) -> None:  # these few matrices, in place of every row
+        matrices[at, :-1, :-1] = maps[0].inverse @ matrices[at, :-1, :-1] @ maps[1].inverse.T
 
-def _with_ones(features: Features, points: Array) -> Array:
-    return np.column_stack([features(points), np.ones(len(points))])
+    in_parallel(whiten, pieces(len(matrices), 2 * matrices[0].size * sum(shape[1:]), 1))
+    overlaps = scatter(matrices.reshape(len(matrices), -1).T)
+    signs = _SIGNS[draws].reshape(count + 1, -1)
+    return np.asarray(np.einsum("bi,bi->b", product(signs, overlaps), signs))
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,15 +97,16 @@ class _Panels:
         # Turning each run by its own amount mixes rows whose values repeat with a short period.
         turns = np.random.default_rng(starts[0]).integers(self.run, size=(*starts.T.shape, 1))
         rows = (starts.T[..., None] + (np.arange(self.run) + turns) % self.run).ravel()
-        sides = [
-            _with_ones(f, points[rows]) for f, points in zip(self.maps, self.samples, strict=True)
-        ]
-        with blas_threads():
-            x, y = (
-                (_SIGNS / _ORBIT**0.5 @ side.reshape(_ORBIT, -1)).reshape(_ORBIT, -1, side.shape[1])
-                for side in sides
-            )
-            return np.asarray(x.transpose(0, 2, 1) @ y)
+        x, y = (
+            product(
+                _SIGNS / _ORBIT**0.5, features.centred_values(points[rows]).reshape(_ORBIT, -1)
+            ).reshape(_ORBIT, -1, len(features) + 1)
+            for features, points in zip(self.maps, self.samples, strict=True)
+        )
+        sums = np.empty((_ORBIT, x.shape[2], y.shape[2]))
+        parts = pieces(_ORBIT, 2 * x[0].size * y.shape[2], 1)
+        in_parallel(lambda at: np.matmul(x[at].transpose(0, 2, 1), y[at], out=sums[at]), parts)
+        return sums
 
 
 def _under_permutations(
@@ -121,5 +124,4 @@ def _under_permutations(
 
 def _permuted_norm(x: Array, y: Array, count: int, seed: int, draw: int) -> Array:
     moved = np.random.default_rng([seed, draw]).permutation(y) if draw else y
-    with blas_threads():
-        return np.where(np.arange(count) == draw, np.square(x.T @ moved).sum(), 0.0)
+    return np.where(np.arange(count) == draw, np.square(product(x.T, moved)).sum(), 0.0)

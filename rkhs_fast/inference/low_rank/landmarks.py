@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, lapack
+from scipy.linalg import lapack
 
 from rkhs_fast.config import get_config
 from rkhs_fast.distances.bandwidth import Pooled
@@ -22,10 +22,11 @@ from rkhs_fast.rows import Pool
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import OnPoints
+from rkhs_fast.solvers.products import product
 
 _FEWEST_CANDIDATES, _CANDIDATES_A_LANDMARK = 1000, 4
 # Features past this share of the trace would mostly magnify the kernel's rounding errors.
-_NEGLIGIBLE = {"double": 1e-13, "single": 1e-6}
+_NEGLIGIBLE = {"double": 1e-11, "single": 1e-6}
 
 
 def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
@@ -52,15 +53,15 @@ def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
 
 def _factor(matrix: OnPoints, rank: int) -> Factor:
     enough = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
-    with blas_threads(1):
-        return pivoted_cholesky(matrix, np.ones(len(matrix)), rank, max(enough, 0))
+    return pivoted_cholesky(matrix, np.ones(len(matrix)), rank, max(enough, 0))
 
 
 @dataclass(frozen=True, eq=False)
 class Features:
-    """Coordinates of k(·, x)'s projection on the landmarks' span, less a constant `centre`.
+    """Coordinates of k(·, x)'s projection on the landmarks' span, less a constant.
 
-    The landmarks are rows `pivots` of those that were offered.
+    The landmarks are rows `pivots` of those that were offered, and `centre` is the mean of those
+    rows' kernel values with them.
     """
 
     landmarks: OnPoints
@@ -85,7 +86,7 @@ class Features:
         else:
             with blas_threads(1):
                 inverse = lapack.dtrtri(factor.features[pivots], lower=1)[0]
-            centre = factor.features.mean(axis=0)
+                centre = factor.features[pivots] @ factor.features.mean(axis=0)
         return cls(replace(matrix.subset(pivots), precision=None), pivots, inverse, centre)
 
     @property
@@ -96,11 +97,19 @@ class Features:
         return len(self.pivots)
 
     def __call__(self, points: Array) -> Array:
-        features = self.whiten(self.landmarks.against(points).store())
-        features -= self.centre
-        return features
+        return self.whiten(self.centred_values(points)[:, :-1])
+
+    def centred_values(self, points: Array) -> Array:
+        """The kernel's values with the landmarks less `centre`, and then a column of ones."""
+        values, block = np.empty((len(points), len(self) + 1)), self.landmarks.against(points)
+        if block.dtype == values.dtype:
+            block.store(values[:, :-1])
+        else:
+            values[:, :-1] = block.store()
+        values[:, -1] = 1
+        values -= np.append(self.centre, 0)
+        return values
 
     def whiten(self, values: Array) -> Array:
         """Turn rows of kernel values with the landmarks, or sums of such rows, into features."""
-        with blas_threads():
-            return np.asarray(blas.dtrmm(1, self.inverse, values.T, lower=1, overwrite_b=1).T)
+        return product(values, self.inverse.T)

@@ -17,9 +17,10 @@ from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.ladder import Kernels
 from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for, some_rows
 from rkhs_fast.inference.splits import Splits
-from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.limits import require_memory
 from rkhs_fast.rows import Rows, panels
 from rkhs_fast.samples import Array
+from rkhs_fast.solvers.products import product
 
 _PANEL_VALUES, _FEWEST_PANEL_ROWS, _PANELS_A_TASK = 1 << 18, 1024, 4
 _ROWS_FOR_THE_VARIANCE = 256
@@ -87,8 +88,7 @@ def _dots(first: Array, second: Array) -> Array:
 
 def _over_subsets(members: NDArray[np.uint8], values: Array) -> Array:
     chosen = np.unpackbits(members, axis=0, count=len(values), bitorder="little")
-    with blas_threads(1):
-        return np.asarray(chosen.T.astype(float) @ values)
+    return product(chosen.T.astype(float), values)
 
 
 def _kernel_sums(

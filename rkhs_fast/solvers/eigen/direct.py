@@ -11,6 +11,7 @@ from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs
 from rkhs_fast.solvers.matrices import KernelMatrix
+from rkhs_fast.solvers.products import scatter
 
 _ROWS_WORTH_THREADS = 1000
 
@@ -45,10 +46,10 @@ def principal_axes(features: Array, count: int) -> tuple[Array, Array]:
     """Centre the features in place. Return their scatter's eigenvalues, and its axes as rows."""
     features -= features.mean(axis=0)
     with np.errstate(over="ignore", invalid="ignore"):
-        scatter = features.T @ features
-    if not np.isfinite(scatter).all():
+        products = scatter(features)
+    if not np.isfinite(products).all():
         raise ValueError("the eigenvalues overflow float64: rescale the data or the kernel")
-    return _leading(scatter, count) if count else (np.empty(0), scatter)
+    return _leading(products, count) if count else (np.empty(0), products)
 
 
 def _leading(matrix: Array, count: int) -> tuple[Array, Array]:

@@ -5,13 +5,14 @@ from __future__ import annotations
 import math
 
 import numpy as np
-from scipy.linalg import blas, cho_factor, cho_solve
+from scipy.linalg import cho_factor, cho_solve
 
-from rkhs_fast.limits import memory_limit, require_memory
+from rkhs_fast.limits import blas_threads, memory_limit, require_memory
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
+from rkhs_fast.solvers.products import scatter
 from rkhs_fast.solvers.ridge.nystrom import solve_on_factor
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
@@ -63,11 +64,12 @@ class _System:
         self._ridge, self._roots = ridge, np.sqrt(ridge.weights)[:, None]
         self._right, self._lazy = self._roots * ridge.targets, ridge.matrix.block()
 
+    @blas_threads(1)
     def iterate(self, factor: Factor, most: int) -> Fit | None:
         alpha, features = self._ridge.alpha, factor.features
         features *= self._roots
         shift = alpha + factor.error / len(features)
-        core = blas.dsyrk(1, features, trans=1) if features.size else np.empty((0, 0))
+        core = scatter(features)
         core[np.diag_indices_from(core)] += shift
         try:
             small = cho_factor(core)
