@@ -12,6 +12,13 @@ from pathlib import Path
 _MEMBERSHIP, _CGROUPS = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _THREADS_GRANTED = ("OMP_NUM_THREADS", "SLURM_CPUS_PER_TASK")
 _RANKS_ON_NODE = ("OMPI_COMM_WORLD_LOCAL_SIZE", "MPI_LOCALNRANKS", "SLURM_STEP_TASKS_PER_NODE")
+_LOCAL_RANK = (
+    "OMPI_COMM_WORLD_LOCAL_RANK",
+    "MPI_LOCALRANKID",
+    "MV2_COMM_WORLD_LOCAL_RANK",
+    "PALS_LOCAL_RANKID",
+    "SLURM_LOCALID",  # last: under mpiexec, all ranks on a node may inherit the same one
+)
 _SPARE_MEMORY = 0.7
 
 
@@ -43,11 +50,16 @@ def ranks_on_node() -> int:
     return next(_counts_in(_RANKS_ON_NODE), 1)
 
 
-def _counts_in(variables: tuple[str, ...]) -> Iterator[int]:
+def local_rank() -> int:
+    """This rank's number among those on its node."""
+    return next(_counts_in(_LOCAL_RANK, least=0), 0)
+
+
+def _counts_in(variables: tuple[str, ...], least: int = 1) -> Iterator[int]:
     """The first number in each, as in "4", "4,2" or "4(x2)"."""
     for text in filter(None, map(os.environ.get, variables)):
         first = text.partition(",")[0].partition("(")[0].strip()
-        if first.isdecimal() and int(first) > 0:
+        if first.isdecimal() and int(first) >= least:
             yield int(first)
 
 

@@ -134,7 +134,18 @@ def _table_matrix(
     return points
 
 
+def on_host(data: Data) -> Data:
+    """Copy an array that lies on a GPU, as CuPy's and PyTorch's may. Anything else is returned."""
+    # PyTorch refuses the interface to a tensor that has a gradient, so it is asked first.
+    if hasattr(type(data), "detach") and hasattr(type(data), "cpu"):
+        return data.detach().cpu()
+    if hasattr(type(data), "__cuda_array_interface__") and hasattr(type(data), "get"):
+        return data.get()
+    return data  # Numba's and JAX's arrays copy themselves when NumPy asks
+
+
 def _real_matrix(data: Data, argument: str) -> Array:
+    data = on_host(data)
     if hasattr(type(data), "toarray"):
         data = data.toarray()
     try:

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import settings
 
 import rkhs_fast as rk
+import tests.devices  # noqa: F401  (chooses the simulator before numba-cuda is imported)
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")

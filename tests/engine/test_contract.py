@@ -1,5 +1,6 @@
 """What every device and precision must do, at sizes that do not divide the tile."""
 
+from contextlib import nullcontext
 from functools import partial
 
 import numpy as np
@@ -11,17 +12,33 @@ from scipy.spatial.distance import cdist
 import rkhs_fast as rk
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
-from rkhs_fast.kernels import Energy, Gaussian, Laplacian, Linear, Polynomial
+from rkhs_fast.kernels import Energy, Gaussian, Laplacian, Linear, Polynomial, Radial
 from rkhs_fast.kernels.formula import Formula, on_columns
 from rkhs_fast.kernels.geometry import Distance, Frame
 from tests import naive
 from tests.catalogue import ALL, STATIONARY, TOLERANCE, G, error_against_diagonal
+from tests.devices import SIMULATED, every_operation, on_cuda
+
+# The simulator computes with NumPy's scalars, which warn of what a GPU does in silence.
+pytestmark = pytest.mark.filterwarnings("ignore:.*encountered in (scalar|cast):RuntimeWarning")
+on_the_cpu_alone = pytest.mark.parametrize("device", ["cpu"], indirect=True)
+
+
+@pytest.fixture(scope="module", params=["cpu", "cuda"], autouse=True)
+def device(request):
+    with on_cuda() if request.param == "cuda" else nullcontext():
+        yield
+
+
+def sized(full, simulated):
+    """The simulator takes a thousand times as long, and its tiles are 4 × 4."""
+    return simulated if SIMULATED and rk.get_config().device == "cuda" else full
 
 
 @pytest.mark.parametrize("depth", [1, 5, 19, 150])
 @pytest.mark.parametrize("name", ALL)
 def test_entries_match_the_oracle(name, depth, precision, rng):
-    x, y = rng.normal(size=(53, depth)), rng.normal(size=(29, depth))
+    x, y = (rng.normal(size=(n, depth)) for n in sized((53, 29), (5, 3) if depth < 9 else (3, 1)))
     kernel, oracle = ALL[name](depth**0.75 * rng.uniform(0.5, 2, depth))
     for columns in (y, None):
         found = rk.gram(x, columns, kernel=kernel)
@@ -45,12 +62,22 @@ PLACES = {
 @pytest.mark.parametrize("place", PLACES)
 @pytest.mark.parametrize("name", ["gaussian", "laplacian", "matern-0.5", "matern-2.5", "sinc"])
 def test_accuracy_holds_wherever_the_data_sits(name, place, depth, precision, rng):
-    x = PLACES[place](rng.normal(size=(55, depth)) / depth**0.75, rng)
+    depth = sized(
+        depth, {2: 2, 40: 4, 300: 130 if name == "gaussian" and "far" in place else 1}[depth]
+    )
+    x = PLACES[place](rng.normal(size=(sized(55, 5), depth)) / depth**0.75, rng)
     kernel, oracle = STATIONARY[name](0.9)
     expected = oracle(x, x)
     assert abs(rk.gram(x, kernel=kernel) - expected).max() < TOLERANCE[precision]
-    products = rk.gram_operator(x, x.copy(), kernel=kernel) @ np.eye(len(x))
-    assert abs(products - expected).max() < TOLERANCE[precision]
+    some = sized(slice(None), slice(-4, None))
+    products = rk.gram_operator(x, x[some].copy(), kernel=kernel) @ np.eye(len(x[some]))
+    assert abs(products - expected[:, some]).max() < TOLERANCE[precision]
+
+
+def test_a_profile_may_use_every_operation(precision, rng):
+    x = rng.normal(size=(sized(53, 5), 2))
+    expected = np.vectorize(every_operation)(cdist(x, x, "sqeuclidean"))
+    assert abs(rk.gram(x, kernel=Radial(every_operation)) - expected).max() < TOLERANCE[precision]
 
 
 @pytest.mark.parametrize("x", [1.7e9 + np.arange(3), [0, 1, 1e9, 1e9 + 1]])
@@ -64,7 +91,7 @@ def test_neighbours_far_from_the_origin_give_one_over_e(x, precision):
 @pytest.mark.parametrize("scale", [1e-150, 1e150])
 @pytest.mark.parametrize("name", ["gaussian", "laplacian", "bspline-3"])
 def test_the_unit_of_length_does_not_matter(name, scale, precision, rng):
-    x = rng.normal(size=(20, 3))
+    x = rng.normal(size=(sized(20, 4), 3))
     found = rk.gram(x * scale, kernel=STATIONARY[name](2 * scale)[0])
     assert abs(found - STATIONARY[name](2.0)[1](x, x)).max() < TOLERANCE[precision]
 
@@ -77,16 +104,19 @@ def test_the_unit_of_length_does_not_matter(name, scale, precision, rng):
     ],
 )
 def test_roundings_that_all_point_one_way_stay_within_bounds(kernel, oracle, precision, rng):
-    levels = np.r_[np.zeros(21), 4.8 + rng.random(20)] + 1e-3
+    near = sized(21, 2)
+    levels = np.r_[np.zeros(near + sized(0, 1)), 4.8 + rng.random(near - 1)] + 1e-3
     x = levels[:, None] * np.ones(1500) / 1500**0.5
     found = rk.gram_operator(x, kernel=kernel) @ np.eye(len(x))
-    assert error_against_diagonal(found[21:, 21:], oracle, x[21:], x[21:]) < TOLERANCE[precision]
+    far = slice(1 - near, None)
+    assert error_against_diagonal(found[far, far], oracle, x[far], x[far]) < TOLERANCE[precision]
 
 
 def test_equal_points_give_exactly_one_and_far_ones_zero(precision, rng):
-    x = np.tile(rng.normal(size=(30, 50)), (2, 1))
-    assert np.array_equal(np.diag(rk.gram(x, kernel=Gaussian(9.0)), 30), np.ones(30))
-    assert np.array_equal(rk.gram(x[:30], kernel=Gaussian(1e-3)), np.eye(30))
+    n = sized(30, 3)
+    x = np.tile(rng.normal(size=(n, 50)), (2, 1))
+    assert np.array_equal(np.diag(rk.gram(x, kernel=Gaussian(9.0)), n), np.ones(n))
+    assert np.array_equal(rk.gram(x[:n], kernel=Gaussian(1e-3)), np.eye(n))
 
 
 @pytest.mark.parametrize(
@@ -118,7 +148,7 @@ def two_outputs(x):
 
 @given(st.integers(1, 420), st.booleans(), st.sampled_from(list(TOLERANCE)), st.integers(0, 99))
 def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
-    rng = np.random.default_rng(seed)
+    rng, size = np.random.default_rng(seed), sized(size, size % 21 + 1 if seed % 4 == 1 else 2)
     with rk.config_context(precision=precision):
         lazy, dense = two_outputs(rng.normal(size=(size, 2)))
     close = {"rtol": TOLERANCE[precision], "atol": TOLERANCE[precision]}
@@ -140,6 +170,7 @@ def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
         np.testing.assert_allclose(touching, (dense @ members).sum(1), **close)
 
 
+@on_the_cpu_alone
 @pytest.mark.parametrize("depth", [1, 6, 150])
 @pytest.mark.parametrize(
     ("power", "metric"), [(1, "cityblock"), (2, "euclidean"), (np.inf, "chebyshev")]
@@ -161,6 +192,7 @@ def test_nearest_finds_the_least_distances_plus_offsets(power, metric, depth, rn
 )
 def test_column_sums_match_dense_arithmetic(height, width, precision, seed):
     rng = np.random.default_rng(seed)
+    height, width = sized((height, width), (height % 7 + 1, width % 11 + 1))
     x, y = rng.normal(size=(height, 2)), rng.normal(size=(width, 2))
     edges = np.unique([0, height, *rng.integers(0, height, rng.choice([1, 5, 500]))])
     formula = Formula(*(kernel.expression(Frame((x,))) for kernel in (G, Laplacian(3.0))))
@@ -171,7 +203,7 @@ def test_column_sums_match_dense_arithmetic(height, width, precision, seed):
 
 @pytest.mark.parametrize("size", [5, 48, 143, 700])
 def test_shifted_and_permuted_sums_match_dense_arithmetic(size, precision, rng):
-    sizes = orbit_sizes(size)
+    sizes = orbit_sizes(sized(size, {5: 2, 48: 48, 143: 49, 700: 98}[size]))
     x, shifts = rng.normal(size=(ORBIT * len(sizes), 3)), random_shifts(sizes, 7, rng)
     counts = (np.arange(ORBIT) < sizes[:, None]).ravel()
     dense = np.array(
@@ -192,16 +224,16 @@ def test_shifted_and_permuted_sums_match_dense_arithmetic(size, precision, rng):
 
 
 def test_blocks_of_many_tiles_give_the_same_sums(rng):
-    x = rng.normal(size=(7001, 2))
+    x = rng.normal(size=(sized(7001, 37), 2))
     lazy = Gram.of_kernel(Linear(), x)
-    edges = np.unique([0, len(x), *rng.integers(0, len(x), 300)])
+    edges = np.unique([0, len(x), *rng.integers(0, len(x), sized(300, 3))])
     totals = np.add.reduceat(x, edges[:-1])
     np.testing.assert_allclose(lazy.bin_sums(edges, diagonal=True)[0], totals @ totals.T, atol=1e-9)
     np.testing.assert_allclose(lazy.multiply(x.T)[0], x.T @ x @ x.T, atol=1e-8)
 
 
 def test_results_have_the_same_bits_at_any_thread_count(precision, rng):
-    x, y = rng.normal(size=(1500, 3)), rng.normal(size=(1203, 3))
+    x, y = (rng.normal(size=(n, 3)) for n in sized((1500, 1203), (4, 3)))
 
     def everything():
         tests = [
@@ -213,12 +245,13 @@ def test_results_have_the_same_bits_at_any_thread_count(precision, rng):
         return rk.mmd2(x, y), *(array.tobytes() for array in arrays)
 
     results = set()
-    for threads in (1, 2, 5):
+    for threads in sized((1, 2, 5), (1, 2)):
         with rk.config_context(threads=threads):
             results.add(everything())
     assert len(results) == 1
 
 
+@on_the_cpu_alone
 @pytest.mark.parametrize("vector_bytes", [16, 64])
 def test_other_vector_widths_give_the_same_values(vector_bytes, run_python, tmp_path):
     """LLVM splits or joins vectors to suit this host, so another machine's layout runs here."""

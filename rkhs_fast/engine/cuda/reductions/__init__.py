@@ -1,0 +1,1 @@
+"""One file for each way of reducing tiles: its device code, and the job that runs it."""

@@ -1,0 +1,84 @@
+"""A formula and its points on the GPU, ready to produce any tile of their matrix."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from rkhs_fast.engine.accuracy import instructions
+from rkhs_fast.engine.cuda import layout
+from rkhs_fast.engine.cuda.geometry_setup import prepare
+from rkhs_fast.engine.cuda.operations import as_numbers
+from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, cuda, gpu_memory, on_gpu
+from rkhs_fast.engine.cuda.tile_code import Recipe, Source
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import few_of
+from rkhs_fast.limits import in_units
+from rkhs_fast.rows import Pool, panels
+
+_REGISTERS_FOR_ENTRIES = 72  # of the 128 that a thread has
+
+
+class Tiles:
+    """Holds the points on the GPU. Reductions may use one instance from several threads at once.
+
+    The columns' points follow the rows' in one array, from `first_column` on. Any matrix thus lies
+    in the upper triangle of a symmetric one, and the kernel needs to know no other kind.
+    """
+
+    @on_gpu()
+    def __init__(
+        self,
+        formula: Formula,
+        rows: Pool,
+        columns: Pool | None,
+        dtype: np.dtype[Any],
+        *,
+        exact_zeros: bool,
+    ) -> None:
+        sides = [rows] if columns is None else [rows, columns]
+        self.dtype, self.symmetric, self._program = dtype, columns is None, formula.program
+        self.shape, self.outputs = (len(rows), len(sides[-1])), len(formula.program.outputs)
+        self.first_column = 0 if columns is None else len(rows)
+        self.instructions = len(formula.program.steps) + 2 * dtype.itemsize - 6.0
+        self.instructions += sum(instructions(each, rows.shape[1]) for each in formula.geometries)
+        points = _uploaded(sides, 8 + dtype.itemsize * len(formula.geometries))
+        few = few_of(sides[-1])
+        prepared = [prepare(each, points, few, dtype, exact_zeros) for each in formula.geometries]
+        self._methods = tuple(method for method, _ in prepared)
+        operands = tuple(operands for _, operands in prepared) or (0,)
+        self.source = Source(points, operands, as_numbers(formula.numbers, dtype))
+
+    def recipe(self, side: int | None = None) -> Recipe:
+        """With `side` × `side` entries a thread, or as many as its registers hold."""
+        methods, size = self._methods, self.dtype.itemsize
+        if side is None:
+            # The geometries come one after another, and a deep one needs two sets of totals.
+            widths = [each.arithmetic.itemsize * (1 + (each.reach == "deep")) for each in methods]
+            registers = (size * len(methods[1:]) + max(widths, default=size)) / 4
+            if any(each.kind == "factors" for each in methods):
+                registers = math.inf  # a factor takes so long that reading its inputs is free
+            fitting = [
+                each for each in layout.SIDES if each**2 * registers <= _REGISTERS_FOR_ENTRIES
+            ]
+            side = max(fitting, default=min(layout.SIDES))
+        places = layout.Layout(layout.EDGE, side, math.gcd(side, LOAD_BYTES // size))
+        return Recipe(self._program, methods, self.dtype, places)
+
+
+def _uploaded(sides: list[Pool], bytes_a_value: int) -> Any:
+    count, depth = sum(map(len, sides)), sides[0].shape[1]
+    if (needed := count * depth * bytes_a_value) > gpu_memory():
+        raise MemoryError(
+            f"the points need {in_units(needed)} on the GPU, which has {in_units(gpu_memory())}: "
+            "use device='cpu'"
+        )
+    points, start = cuda.device_array(count * depth, np.float64), 0
+    for side in sides:
+        for rows in [slice(None)] if isinstance(side, np.ndarray) else panels(*side.shape):
+            part = np.ascontiguousarray(side[rows], np.float64).ravel()
+            points[start : start + len(part)].copy_to_device(part)
+            start += len(part)
+    return points.reshape(count, depth)
