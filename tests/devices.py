@@ -25,12 +25,13 @@ def require_the_extra():
 def on_cuda(*, shrunk=True):
     """On the simulator, blocks shrink to 2 × 2 threads, and tasks to a few tiles."""
     require_the_extra()
-    from rkhs_fast.engine.cuda import jobs, layout
+    from rkhs_fast.engine.cuda import geometry_setup, jobs, layout
 
     with pytest.MonkeyPatch.context() as patch, rk.config_context(device="cuda"):
         if SIMULATED and shrunk:
             patch.setattr(layout, "EDGE", 2)
             patch.setattr(layout, "SIDES", (2,))
+            patch.setattr(geometry_setup, "PADDING", 4)
             patch.setattr(jobs, "MOST_PIECES_A_SIDE", 2)
             patch.setattr(jobs, "DEAREST_TASK", 0.5)
         if SIMULATED:

@@ -82,8 +82,8 @@ class Grid:
         self.task_count = down * (down + 1) // 2 if tiles.symmetric else down * self._across
         self.cost = pair_cost * height * width / (1 + tiles.symmetric)
         self._tiles, self._code = tiles, code
-        on_device = self.rows.cuts, self.columns.cuts + tiles.first_column
-        self._cuts = [cuda.to_device(cuts) for cuts in on_device]
+        self._row_cuts = cuda.to_device(self.rows.cuts)
+        self._column_cuts = cuda.to_device(self.columns.cuts + tiles.first_column)
 
     def cuts(self, task: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Where a task's pieces start and end, down and across."""
@@ -95,7 +95,8 @@ class Grid:
         return slice(int(down[0]), int(down[-1])), slice(int(across[0]), int(across[-1]))
 
     def launch(self, task: int, given: Any, sums: Any) -> None:
-        pieces, (code, layout, shared_bytes) = Task(*self._cuts, *self._pieces(task)), self._code
+        pieces = Task(self._row_cuts, self._column_cuts, *self._pieces(task))
+        code, layout, shared_bytes = self._code
         arguments = self._tiles.source, pieces, given, sums
         launch(code, pieces.down * pieces.across, layout.threads, shared_bytes, *arguments)
 
@@ -107,7 +108,7 @@ class Grid:
 
 
 def by_bins(sums: Array, axis: int, cuts: Any, edges: Any) -> tuple[NDArray[np.intp], Array]:
-    """Add up, along one axis, the pieces that start at `cuts`. Returns their bins and the totals."""
+    """Add up the pieces between `cuts`, along one axis. Returns their bins and the totals."""
     bins, firsts = np.unique(np.searchsorted(edges, cuts[:-1], "right") - 1, return_index=True)
     return bins, np.add.reduceat(sums.take(range(len(cuts) - 1), axis), firsts, axis)
 
@@ -141,7 +142,7 @@ class GpuJob:
         """Each partial result ends with its task's number."""
         width, layers = self._layers.shape[1], self._layers
         partials = cuda.device_array((stop - first, width + 1), np.float64)
-        launch_for_each(_fold, width, layers, partials, 0, first)  # clears the layers
+        launch_for_each(_fold, width, layers, partials, 0, -1)
         for task in range(int(first), int(stop)):
             self._grid.launch(task, self._given, self._sums)
             launch_for_each(_fold, width, layers, partials, task - first, task)
@@ -155,10 +156,11 @@ class GpuJob:
 
 @kernel
 def _fold(layers: Any, partials: Any, row: int, task: int) -> None:
+    """Move the layers' total to a row of `partials`, and leave zeros. Task −1 only clears them."""
     index, (count, width) = cuda.grid(1), layers.shape
     if index < width:
         total = 0.0
-        for layer in range(count):
+        for layer in range(count if task >= 0 else 0):
             total += layers[layer, index]
         for layer in range(count):  # in a loop of its own, so that the loads above overlap
             layers[layer, index] = 0.0

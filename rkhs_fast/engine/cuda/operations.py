@@ -64,11 +64,15 @@ def _decay_double(x: Any) -> Any:
     return (series * fraction + 1.0) * power
 
 
-_MATH_NAMES = "exp2 log2 log1p expm1 sqrt floor ceil sin cos tan sinh cosh tanh erf erfc gamma"
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **{name: getattr(math, name) for name in _MATH_NAMES.split()},
+_LIBRARY_NAMES = "log2 log1p expm1 sin cos tan sinh cosh tanh erf erfc gamma"
+_LIBRARY = {
+    **{name: getattr(math, name) for name in _LIBRARY_NAMES.split()},
     **{f"arc{name}": getattr(math, f"a{name}") for name in ("sin", "cos", "tan")},
     "gammaln": math.lgamma,
+}
+OPERATIONS: dict[str, Callable[..., Any]] = {
+    **_LIBRARY,
+    **{name: getattr(math, name) for name in ("exp2", "sqrt", "floor", "ceil")},
     "add": operator.add,
     "subtract": operator.sub,
     "multiply": operator.mul,
@@ -90,6 +94,11 @@ _IN_SINGLE = {
     "exp2": _exp2_single,
     "sqrt": instruction("sqrt.approx.f32", np.sqrt),
 }
+
+
+def length_of(program: Program) -> int:
+    """About how many instructions it takes."""
+    return sum(25 if operation in _LIBRARY else 1 for operation, _ in program.steps)
 
 
 @cache

@@ -10,7 +10,7 @@ import numpy as np
 from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.geometry_setup import prepare
-from rkhs_fast.engine.cuda.operations import as_numbers
+from rkhs_fast.engine.cuda.operations import as_numbers, length_of
 from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, cuda, gpu_memory, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Recipe, Source
 from rkhs_fast.kernels.formula import Formula
@@ -19,6 +19,7 @@ from rkhs_fast.limits import in_units
 from rkhs_fast.rows import Pool, panels
 
 _REGISTERS_FOR_ENTRIES = 72  # of the 128 that a thread has
+_LONGEST_UNROLLED = 1500  # instructions; more take long to compile, and gain little
 
 
 class Tiles:
@@ -42,7 +43,7 @@ class Tiles:
         self.dtype, self.symmetric, self._program = dtype, columns is None, formula.program
         self.shape, self.outputs = (len(rows), len(sides[-1])), len(formula.program.outputs)
         self.first_column = 0 if columns is None else len(rows)
-        self.instructions = len(formula.program.steps) + 2 * dtype.itemsize - 6.0
+        self.instructions = length_of(formula.program) + (2.0 if dtype == np.float32 else 12.0)
         self.instructions += sum(instructions(each, rows.shape[1]) for each in formula.geometries)
         points = _uploaded(sides, 8 + dtype.itemsize * len(formula.geometries))
         few = few_of(sides[-1])
@@ -53,19 +54,22 @@ class Tiles:
 
     def recipe(self, side: int | None = None) -> Recipe:
         """With `side` × `side` entries a thread, or as many as its registers hold."""
-        methods, size = self._methods, self.dtype.itemsize
-        if side is None:
-            # The geometries come one after another, and a deep one needs two sets of totals.
-            widths = [each.arithmetic.itemsize * (1 + (each.reach == "deep")) for each in methods]
-            registers = (size * len(methods[1:]) + max(widths, default=size)) / 4
-            if any(each.kind == "factors" for each in methods):
-                registers = math.inf  # a factor takes so long that reading its inputs is free
-            fitting = [
-                each for each in layout.SIDES if each**2 * registers <= _REGISTERS_FOR_ENTRIES
-            ]
-            side = max(fitting, default=min(layout.SIDES))
-        places = layout.Layout(layout.EDGE, side, math.gcd(side, LOAD_BYTES // size))
-        return Recipe(self._program, methods, self.dtype, places)
+        side = side or max(filter(self._fits, layout.SIDES), default=min(layout.SIDES))
+        run = math.gcd(side, LOAD_BYTES // self.dtype.itemsize)
+        return Recipe(
+            self._program, self._methods, self.dtype, layout.Layout(layout.EDGE, side, run)
+        )
+
+    def _fits(self, side: int) -> bool:
+        methods = self._methods
+        # The geometries come one after another, and a deep one needs two sets of totals.
+        widths = [each.arithmetic.itemsize * (1 + (each.reach == "deep")) for each in methods]
+        held = self.dtype.itemsize * len(methods[1:]) + max(widths, default=8)
+        return (
+            side**2 * held <= 4 * _REGISTERS_FOR_ENTRIES
+            and side**2 * length_of(self._program) <= _LONGEST_UNROLLED
+            and all(each.factor is None for each in methods)  # it dwarfs the loads that are saved
+        )
 
 
 def _uploaded(sides: list[Pool], bytes_a_value: int) -> Any:
