@@ -12,6 +12,7 @@ def test_against_hyppo(rows, target, dataset, race, report):
     from hyppo.independence import Hsic
 
     x, y = (np.ascontiguousarray(side) for side in np.hsplit(dataset("magic")[0][:rows], 2))
+    Hsic().test(x[:50], y[:50])  # it compiles on first use
     seconds, _ = race(lambda: rk.hsic_test(x, y), {"hyppo": lambda: Hsic().test(x, y)}, patience=6)
     report("times the peer", seconds["hyppo"] / seconds["ours"], at_least=target, seconds=seconds)
 

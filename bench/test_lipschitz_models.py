@@ -4,28 +4,16 @@ import time
 
 import numpy as np
 import pytest
-from scipy import sparse
-from scipy.optimize import linprog
-from scipy.spatial.distance import pdist
 
 import rkhs_fast as rk
-
-
-def whole_program(x, y, alpha):
-    """f = y + over − under, with the variables (over, under, L)."""
-    n, (i, j) = len(x), np.triu_indices(len(x), 1)
-    identity = sparse.eye_array(n, format="csr")
-    steps, lengths = identity[i] - identity[j], -pdist(x)[:, None]
-    rows = sparse.block_array([[steps, -steps, lengths], [-steps, steps, lengths]])
-    costs = np.append(np.full(2 * n, 1 / n), alpha)
-    return linprog(costs, rows, np.append(y[j] - y[i], y[i] - y[j])).fun
+from bench.peers.others import lipschitz_program
 
 
 @pytest.mark.parametrize("n", [100, 500])
 def test_against_the_whole_program(n, dataset, race, report):
     x, y = (each[:n] for each in dataset("power_plant"))
     model = rk.LipschitzRegressor()
-    peers = {"linprog": lambda: whole_program(x, y, model.alpha)}
+    peers = {"linprog": lambda: lipschitz_program(x, y, model.alpha)}
     seconds, results = race(lambda: model.fit(x, y).objective_, peers, patience=5)
     assert results["ours"] == pytest.approx(results["linprog"], rel=1e-7)
     ratio = seconds["linprog"] / seconds["ours"]

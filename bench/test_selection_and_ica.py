@@ -8,6 +8,7 @@ from sklearn.decomposition import FastICA
 from sklearn.neighbors import KNeighborsClassifier
 
 import rkhs_fast as rk
+from bench.peers.others import hsic_lasso
 from tests.sources import LAWS, amari_error, mixture
 
 DIRECTIONS = ("forward", "backward")
@@ -25,16 +26,9 @@ PROBLEMS = {
 }
 
 
-def lasso(x, y, count, jobs=1):
-    model = pytest.importorskip("pyHSICLasso").HSICLasso()
-    model.input(x, y.astype(float))
-    (model.regression if y.dtype.kind == "f" else model.classification)(count, n_jobs=jobs)
-    return model.get_index()
-
-
 def selections(x, y, count):
     ours = {way: rk.HSICSelector(count, direction=way).fit(x, y).selected_ for way in DIRECTIONS}
-    return {"pyHSICLasso": lasso(x, y, count), **ours}
+    return {"pyHSICLasso": hsic_lasso(x, y, count), **ours}
 
 
 @pytest.mark.parametrize("direction", DIRECTIONS)
@@ -44,7 +38,7 @@ def test_selector_speed(rows, count, target, direction, rng, race, report):
     y = PROBLEMS["additive"][3](x.T, rng.normal(size=rows))
     seconds, _ = race(
         lambda: rk.HSICSelector(count, direction=direction).fit(x, y),
-        {"pyHSICLasso": lambda: lasso(x, y, count, rk.get_config().thread_count)},
+        {"pyHSICLasso": lambda: hsic_lasso(x, y, count, rk.get_config().thread_count)},
     )
     report("speed-up", seconds["pyHSICLasso"] / seconds["ours"], at_least=target, seconds=seconds)
 

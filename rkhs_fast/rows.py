@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import accumulate
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -37,6 +38,16 @@ class Rows:
             return replace(self, parts=tuple(part[:, key[1]] for part in self.parts))[key[0]]
         if self.order is not None:
             key = self.order[key]
+        elif isinstance(key, slice) and key.step is None:
+            (first, stop, _), offsets = (
+                key.indices(len(self)),
+                accumulate(map(len, self.parts), initial=0),
+            )
+            cut = [
+                part[max(first - at, 0) : max(stop - at, 0)]
+                for part, at in zip(self.parts, offsets, strict=False)
+            ]
+            return np.concatenate(cut, out=np.empty((sum(map(len, cut)), self.shape[1])))
         elif isinstance(key, slice):
             key = np.arange(*key.indices(len(self)))
         points = np.empty((len(key), self.shape[1]))

@@ -24,7 +24,7 @@ def _in_blocks(block_sum, a, b, side, symmetric):
     return result
 
 
-def _folded(a, b, gamma):
+def folded(a, b, gamma):
     """Factors whose product is −gamma·‖a − b‖², so that one matrix product does it all."""
     left, right = (-gamma * (z * z).sum(1, keepdims=True) for z in (a, b))
     return (
@@ -42,7 +42,7 @@ def pytorch(x, y, gamma, side=1024):
         return torch.mm(a, b.T, out=buffer[: len(a) * len(b)].view(len(a), len(b))).exp_().sum()
 
     def total(a, b):
-        factors = map(torch.from_numpy, _folded(a, a if b is None else b, gamma))
+        factors = map(torch.from_numpy, folded(a, a if b is None else b, gamma))
         return _in_blocks(block_sum, *factors, side, b is None)
 
     return _from_sums(total, x, y)
@@ -77,7 +77,7 @@ def jax(x, y, gamma, side=1000):
         return np.vstack([z, filler])
 
     def total(a, b):
-        left, right = _folded(a, a if b is None else b, gamma)
+        left, right = folded(a, a if b is None else b, gamma)
         return float(_jax_total(side, b is None)(padded(left, -2), padded(right, -1)))
 
     return _from_sums(total, x, y)
@@ -114,7 +114,7 @@ def dense_permutation_test(x, y, gamma, resamples=999, seed=0):
 
     m, n = len(x), len(y)
     pooled = np.vstack([x, y])
-    left, right = map(torch.from_numpy, _folded(pooled, pooled, gamma))
+    left, right = map(torch.from_numpy, folded(pooled, pooled, gamma))
     matrix = (left @ right.T).exp_().fill_diagonal_(0)
     labels = np.tile(np.arange(m + n) < m, (resamples + 1, 1))
     labels[1:] = np.random.default_rng(seed).permuted(labels[1:], axis=1)

@@ -25,7 +25,10 @@ from rkhs_fast.samples import Array
 
 DOUBLE = np.dtype(np.float64)
 DEPTH_CHUNK = 128
-"""A sum over columns starts afresh after this many, so that its error does not grow with them."""
+"""A sum over columns starts afresh after this many, so that its error does not grow with them.
+
+On a CPU, two panels of that depth also stay in the L1 cache.
+"""
 
 FARTHEST = {8: 1e300, 4: 1e36}
 """Distances are capped here, by item size, so that no profile meets an infinity."""

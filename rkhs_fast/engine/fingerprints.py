@@ -13,7 +13,7 @@ from rkhs_fast.kernels import Radial
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.rows import panels
-from rkhs_fast.samples import column_names
+from rkhs_fast.samples import column_names, on_host
 
 
 class Fingerprint:
@@ -32,6 +32,7 @@ class Fingerprint:
         self._hash.update(ascii(words).encode())
 
     def _add(self, value: Any) -> None:
+        value = on_host(value)
         if isinstance(value, np.generic):
             value = value.item()
         if value is None or isinstance(value, Number | str | bytes | slice | range | np.dtype):

@@ -19,7 +19,7 @@ from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.limits import require_memory
 from rkhs_fast.models import storage
-from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names
+from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names, on_host
 from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
 
 _VALUES_AT_A_TIME = 1 << 22
@@ -101,6 +101,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     def _begin_fit(self, *data: Data, **checks: Any) -> Any:
         for name in (*self._stored, "table_"):
             self.__dict__.pop(name, None)  # a fit that fails must not leave half of two models
+        data = tuple(map(on_host, data))
         _refuse_masked(*data)
         return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **checks)
 
@@ -113,7 +114,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     def _batches(self, x: Data, values_a_row: int) -> Iterator[Array]:
         """The rows to predict, a bounded number at a time."""
         check_is_fitted(self)
-        _refuse_masked(x)
+        _refuse_masked(x := on_host(x))
         names, wanted = column_names(x), list(getattr(self, "feature_names_in_", ()))
         if names and list(names) != wanted and sorted(map(str, names)) == sorted(wanted):
             x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.engine.accuracy import DEPTH_CHUNK, DOUBLE, FARTHEST
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
 from rkhs_fast.engine.cpu.native.pointers import CACHE_LINE
@@ -20,13 +21,6 @@ from rkhs_fast.engine.cpu.native.simd import Value, maximum, minimum, where
 from rkhs_fast.engine.cpu.native.vector_math import OPERATIONS
 from rkhs_fast.engine.cpu.packing import TILE, panel_width
 from rkhs_fast.kernels.formula import Program
-
-DOUBLE = np.dtype(np.float64)
-DEPTH_CHUNK = 128
-"""Columns are taken this many at a time, so that two panels stay in the L1 cache."""
-
-FARTHEST = {8: 1e300, 4: 1e36}
-"""Distances are capped here, by item size, so that no profile meets an infinity."""
 
 
 class Operands(NamedTuple):

@@ -15,7 +15,6 @@ from rkhs_fast.engine.accuracy import (
     dot_product_arithmetic,
     require_norms_in_range,
 )
-from rkhs_fast.engine.accuracy import instructions as instructions
 from rkhs_fast.engine.cpu import geometry_code as code
 from rkhs_fast.engine.cpu.geometry_code import Operands
 from rkhs_fast.engine.cpu.native import host

@@ -8,9 +8,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.geometry_code import Operands
-from rkhs_fast.engine.cpu.geometry_setup import Points, instructions, prepare
+from rkhs_fast.engine.cpu.geometry_setup import Points, prepare
 from rkhs_fast.engine.cpu.native.pointers import WORD, Record, call, pointer, read
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.tasks import Plan

@@ -15,7 +15,7 @@ from rkhs_fast.limits import in_units
 
 # Without the package, Numba would offer an older CUDA target of its own.
 if find_spec("numba_cuda") is None:
-    raise ImportError("device='cuda' needs numba-cuda: pip install 'rkhs-fast[cuda]'")
+    raise ImportError("device='cuda' needs numba-cuda: install rkhs_fast's extra 'cuda'")
 if np.lib.NumpyVersion(np.__version__) >= "2.5.0":
     raise ImportError(
         f"device='cuda' needs numba-cuda, which fails on NumPy {np.__version__}: "

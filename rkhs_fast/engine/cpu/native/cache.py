@@ -20,6 +20,7 @@ import numba
 
 from rkhs_fast.engine.cpu.native import host
 
+_ALSO_COMPILED = ("kernels/formula.py", "engine/tasks.py", "engine/accuracy.py")
 _OPTIONS = {"error_model": "numpy", "boundscheck": False}
 
 
@@ -27,7 +28,7 @@ _OPTIONS = {"error_model": "numpy", "boundscheck": False}
 def _environment() -> str:
     digest = hashlib.sha256()
     package = Path(__file__).parents[3]
-    others = package / "kernels/formula.py", package / "engine/tasks.py"
+    others = [package / name for name in _ALSO_COMPILED]
     for source in sorted([*package.glob("engine/cpu/**/*.py"), *others]):
         digest.update(source.read_bytes())
     versions = numba.__version__, llvmlite.__version__, numba.config.OPT, numba.config.DEBUG

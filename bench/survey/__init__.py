@@ -1,0 +1,1 @@
+"""Every public job beside its best peer, at three sizes. Run `python -m bench.survey`."""
