@@ -21,7 +21,7 @@ try:
     from matplotlib.patches import Patch
     from matplotlib.ticker import MaxNLocator
 except ImportError as error:
-    raise ImportError("plots need matplotlib: pip install 'rkhs-fast[plot]'") from error
+    raise ImportError("plots need matplotlib: install rkhs_fast's extra 'plot'") from error
 
 if TYPE_CHECKING:
     from rkhs_fast.distances.result import MetricResult

@@ -66,4 +66,4 @@ def test_a_picture_that_cannot_be_saved_is_refused_first(command, save, monkeypa
     assert "folder does not exist" in command.error(*compare, "nowhere/page.png")
     monkeypatch.delitem(sys.modules, "rkhs_fast.plot", raising=False)
     monkeypatch.setitem(sys.modules, "matplotlib.axes", None)
-    assert "rkhs-fast[plot]" in command.error(*compare, "page.png")
+    assert "extra 'plot'" in command.error(*compare, "page.png")

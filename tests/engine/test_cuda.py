@@ -31,7 +31,7 @@ def test_asking_for_cuda_with_no_gpu_is_an_error(run_python):
 
 def test_asking_for_cuda_without_the_extra_is_an_error(run_python):
     hidden = "\n    import sys; sys.modules['numba_cuda'] = None"
-    assert "pip install 'rkhs-fast[cuda]'" in run_python(hidden + _ASK_FOR_CUDA)
+    assert "extra 'cuda'" in run_python(hidden + _ASK_FOR_CUDA)
 
 
 def test_every_kernel_compiles_for_a_gpu(run_python, tmp_path):
