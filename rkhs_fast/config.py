@@ -17,7 +17,7 @@ Precision = Literal["double", "single"]
 Device = Literal["cpu", "cuda"]
 
 _SIZE = re.compile(r"(?P<number>\d+(\.\d*)?(e\d+)?) *((?P<prefix>[kmgt])(?P<binary>i)?)?b?")
-_LEAST_MEMORY = 1e6
+LEAST_MEMORY = 1e6
 
 
 class Settings(TypedDict, total=False):
@@ -86,7 +86,7 @@ def _in_bytes(memory: object) -> float:
     if isinstance(memory, str) and (found := _SIZE.fullmatch(memory.strip().lower())):
         power = " kmgt".index(found["prefix"] or " ")
         size = float(found["number"]) * (1024 if found["binary"] else 1000) ** power
-    if not size >= _LEAST_MEMORY:
+    if not size >= LEAST_MEMORY:
         raise ValueError(
             f"memory must be at least 1 MB, in bytes or as text like '4GB', not {memory!r}"
         )

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from rkhs_fast.config import get_config
+from rkhs_fast.config import LEAST_MEMORY, get_config
 
 
 def memory_limit() -> float:
@@ -16,7 +16,7 @@ def memory_limit() -> float:
 
 
 def require_memory(needed: float, purpose: str, alternative: str) -> None:
-    if needed > (limit := memory_limit()):
+    if needed > LEAST_MEMORY and needed > (limit := memory_limit()):
         raise MemoryError(
             f"{purpose} needs {in_units(needed)}, and {in_units(limit)} can be spared: "
             f"{alternative}"

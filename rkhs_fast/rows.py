@@ -91,7 +91,8 @@ def stacked(*parts: NDArray[Any], order: NDArray[np.intp] | None = None) -> Pool
     if not fits_in_memory(sum(part.size for part in parts)):
         return Rows(parts, order)
     whole = np.concatenate(parts, dtype=np.float64) if len(parts) > 1 else parts[0]
-    whole = np.require(whole, np.float64, ["C", "A"])
+    whole = np.ascontiguousarray(whole, np.float64)
+    whole = whole if whole.flags.aligned else whole.copy()
     return whole if order is None else whole.take(order, axis=0)
 
 

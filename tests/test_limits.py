@@ -94,6 +94,16 @@ def test_a_bad_cell_deep_in_a_large_array_is_named():
         rk.mmd2(x, x)
 
 
+def test_dense_results_that_cannot_fit_are_refused(rng):
+    x = rng.normal(size=(200_000, 2))
+    model = rk.KernelPCA(2).fit(x[:9])
+    with rk.config_context(memory="2MB"):
+        with pytest.raises(MemoryError, match=r"the result needs 3\.2 MB"):
+            model.transform(x)
+        with pytest.raises(MemoryError, match="a product with 2 vectors"):
+            rk.gram_operator(x, kernel=Gaussian(1.0)) @ x
+
+
 def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
     with (
         rk.config_context(memory="1 GiB"),

@@ -41,9 +41,7 @@ def measure(case):
             if label != "ten times" or last[name] * 10**case.growth < _LONGEST_PEER_SECONDS
         }
         rounds = [{name: best_of(call) for name, call in contenders.items()}]
-        while len(rounds) < 3 and (
-            len(rounds) < 2 - (label == "ten times") or sum(rounds[-1].values()) < 0.5
-        ):
+        while len(rounds) < 3 and (sum(rounds[-1].values()) < (0.5 if len(rounds) > 1 else 5)):
             rounds.append({name: best_of(call) for name, call in contenders.items()})
         last = {name: min(each[name] for each in rounds) for name in contenders}
         found[label] = {"size": size, "seconds": last}

@@ -97,6 +97,7 @@ def _run_solvers(x: Any, y: Any, kernels: Sequence[Kernel | None]) -> None:
     for columns in 1, 2:
         rk.wasserstein(x[:, :columns], y[:, :columns])
         rk.dudley(x[:, :columns], y[:, :columns])
+    rk.FourierFeatures().fit_transform(x)
     for kernel in kernels:
         rk.SVC(kernel=kernel or "rbf").fit(x, y[:, 0] > 0).predict(x)
         rk.KernelRidge(kernel=kernel or "rbf").fit(x, y).predict(x)

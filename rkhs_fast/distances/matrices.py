@@ -128,4 +128,6 @@ def _multiply(matrix: Gram, vectors: NDArray[Any]) -> Any:
     if np.iscomplexobj(vectors):
         return _multiply(matrix, vectors.real) + 1j * _multiply(matrix, vectors.imag)
     checked, _ = as_points(vectors, "the vector")
+    purpose = f"a product with {checked.shape[1]} vectors"
+    require_memory(16 * sum(matrix.shape) * checked.shape[1], purpose, "take fewer at a time")
     return matrix.multiply(checked.T)[0].T

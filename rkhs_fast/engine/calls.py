@@ -10,11 +10,10 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-import numpy as np
-
 from rkhs_fast.config import config_context, get_config
-from rkhs_fast.engine.checkpoints import Checkpoint, postponed_termination
+from rkhs_fast.engine.checkpoints import Checkpoint
 from rkhs_fast.engine.fingerprints import Fingerprint
+from rkhs_fast.engine.signals import termination_as_exit
 from rkhs_fast.engine.tasks import Job, run_in_batches
 
 if TYPE_CHECKING:
@@ -57,23 +56,15 @@ def collective(function: Callable[P, R]) -> Callable[P, R]:
             return function(*arguments, **keywords)
         from rkhs_fast.engine.ranks import Team
 
-        inputs = _inputs(function, arguments, keywords)
-        team = Team(config.comm, function.__qualname__, inputs)
-
-        def lead() -> tuple[R, list[Any]]:
-            with _holding(_team, team):
-                return function(*arguments, **keywords), list(map(_state_of, inputs.values()))
-
-        with config_context(comm=None, threads=config.threads or team.threads):
-            if team.rank == 0:
-                return team.lead(lead)[0]  # type: ignore[no-any-return]
-            # Rank 0 needs the others to finish the batch that it will save.
-            waiting = postponed_termination() if config.checkpoint else nullcontext()
-            with waiting, config_context(progress=False, checkpoint=None):
-                result, states = team.serve()
-        for value, state in zip(inputs.values(), states, strict=True):
-            _set_state(value, state)
-        return result  # type: ignore[no-any-return]
+        # With a checkpoint, the other ranks must outlive SIGTERM until rank 0 has saved.
+        with termination_as_exit() if config.checkpoint else nullcontext():
+            team = Team(config.comm, function.__qualname__, _inputs(function, arguments, keywords))
+            with config_context(comm=None, threads=config.threads or team.threads):
+                if team.rank == 0:
+                    with _holding(_team, team):
+                        return team.lead(lambda: function(*arguments, **keywords))
+                with config_context(progress=False, checkpoint=None):
+                    return team.serve()  # type: ignore[no-any-return]
 
     return call
 
@@ -108,20 +99,6 @@ def _inputs(function: Callable[..., Any], arguments: Any, keywords: Any) -> dict
         for name, value in given.items()
         if not (type(value) is type(defaults.get(name, ...)) and value == defaults.get(name))
     }
-
-
-def _state_of(value: Any) -> Any:
-    """What a call may change in an argument: a generator's position, or an estimator's fit."""
-    if isinstance(value, np.random.Generator):
-        return value.bit_generator.state
-    return vars(value) if hasattr(type(value), "fit") else None
-
-
-def _set_state(value: Any, state: Any) -> None:
-    if isinstance(value, np.random.Generator):
-        value.bit_generator.state = state
-    elif state is not None:
-        value.__dict__ = state
 
 
 @contextmanager

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import secrets
-import signal
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from rkhs_fast.archives import read_archive, write_archive
+from rkhs_fast.engine.signals import Postponed, termination_as_exit
 from rkhs_fast.engine.tasks import Job, run_in_batches
 
 FORMAT, VERSION = "rkhs_fast checkpoint", 1
@@ -45,18 +42,28 @@ class Checkpoint:
 
     def run(self, job: Job, name: str) -> Any:
         """Go on with a job from where it stopped. `name` is a fingerprint of all that shapes it."""
-        if name in self._done:
+        saved = done = self._done.get(name, 0)
+        if saved:
             job.result[...] = self._results[name]
 
-        def after(done: int) -> None:
-            if signals or done == job.task_count or time.monotonic() >= self._due:
-                self._done[name], self._results[name] = done, job.result.copy()
+        def save() -> None:
+            nonlocal saved
+            if done > saved:
+                self._done[name], self._results[name], saved = done, job.result.copy(), done
                 self._save()
-            if signals:
-                raise SystemExit(128 + signals[0])
 
-        with postponed_termination() as signals:
-            return run_in_batches(job, self._done.get(name, 0), after)
+        def after(count: int) -> None:
+            nonlocal done
+            done = count
+            if signals.seconds_waited is not None or time.monotonic() >= self._due:
+                save()
+            signals.deliver()
+
+        with termination_as_exit(), Postponed() as signals:
+            try:
+                return run_in_batches(job, done, after)
+            finally:
+                save()
 
     def _save(self) -> None:
         before = time.monotonic()
@@ -65,20 +72,3 @@ class Checkpoint:
         now = time.monotonic()
         pause = max(_WORK_AT_RISK * (now - self._started), (now - before) / _TIME_FOR_SAVING)
         self._due = now + min(max(pause, _SOONEST_SECONDS), _LATEST_SECONDS)
-
-
-@contextmanager
-def postponed_termination() -> Iterator[list[int]]:
-    """Gives a list that collects SIGTERM, and passes the signal on when the block ends."""
-    signals: list[int] = []
-    usual = signal.getsignal(signal.SIGTERM)
-    if usual in (None, signal.SIG_IGN) or threading.current_thread() is not threading.main_thread():
-        yield signals
-        return
-    signal.signal(signal.SIGTERM, lambda number, _: signals.append(number))
-    try:
-        yield signals
-    finally:
-        signal.signal(signal.SIGTERM, usual)
-        if signals:
-            signal.raise_signal(signal.SIGTERM)

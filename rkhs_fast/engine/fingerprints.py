@@ -3,6 +3,9 @@
 from __future__ import annotations
 
 import hashlib
+import math
+from collections.abc import Sequence
+from contextlib import suppress
 from functools import partial
 from numbers import Number
 from typing import Any
@@ -12,14 +15,18 @@ import numpy as np
 from rkhs_fast.kernels import Radial
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
-from rkhs_fast.rows import panels
+from rkhs_fast.rows import Rows, SideBySide, panels
 from rkhs_fast.samples import column_names, on_host
+
+_LONG = 64
 
 
 class Fingerprint:
-    """Attributes:
-    digest: 32 hexadecimal digits.
-    parts: The arrays, objects and profiles met, in an order that equal inputs share.
+    """Walks through values, whatever their types.
+
+    Attributes:
+        digest: 32 hexadecimal digits.
+        parts: The arrays, objects and profiles met, in an order that equal inputs share.
     """
 
     def __init__(self, *values: Any) -> None:
@@ -37,12 +44,10 @@ class Fingerprint:
             value = value.item()
         if value is None or isinstance(value, Number | str | bytes | slice | range | np.dtype):
             self._note(value)
-        elif isinstance(value, np.ndarray):
+        elif isinstance(value, np.ndarray | Rows | SideBySide):
             self._add_array(value)
-        elif isinstance(value, list | tuple):
-            self._note("list", len(value))
-            for item in value:
-                self._add(item)
+        elif isinstance(value, Sequence):
+            self._add_sequence(value)
         elif isinstance(value, dict):
             self._add(list(value.items()))
         elif (names := column_names(value)) is not None:
@@ -55,16 +60,29 @@ class Fingerprint:
         else:
             self._add_object(value)
 
+    def _add_sequence(self, items: Sequence[Any]) -> None:
+        if len(items) >= _LONG:
+            with suppress(ValueError):  # its rows may differ in length
+                if (array := np.asarray(items)).dtype.kind in "biuf":
+                    return self._add_array(array)
+        self._note("list", len(items))
+        for item in items:
+            self._add(item)
+        return None
+
     def _add_array(self, array: Any) -> None:
+        """Rows that are read in panels count as the array that they stand for."""
         self.parts.append(array)
-        self._note(array.shape, array.dtype.str)
+        dtype = getattr(array, "dtype", np.dtype(float))
+        dtype = np.dtype(float) if dtype == np.longdouble else dtype  # which has bytes of padding
+        self._note(array.shape, dtype.str)
         if isinstance(array, np.ma.MaskedArray):
             self._add((np.ma.getmaskarray(array), array.data))
-        elif array.dtype.kind not in "biuf" or array.ndim == 0:
+        elif dtype.kind not in "biuf" or not array.shape:
             self._note(array.tolist())
         else:
-            for rows in panels(len(array), array[:1].size):
-                self._hash.update(np.ascontiguousarray(array[rows]).data)
+            for rows in panels(len(array), math.prod(array.shape[1:])):
+                self._hash.update(np.ascontiguousarray(array[rows], dtype).data)
 
     def _add_object(self, value: Any) -> None:
         self._note(getattr(value, "__name__", type(value).__name__))
@@ -74,6 +92,7 @@ class Fingerprint:
         elif isinstance(value, np.random.Generator):
             self._add(value.bit_generator)
         elif isinstance(value, np.random.BitGenerator | np.random.SeedSequence):
+            self.parts.append(value)
             self._add(value.state)
         elif isinstance(value, partial):
             self._add((value.func, value.args, value.keywords))

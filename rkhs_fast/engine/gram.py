@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cached_property, partial
+from functools import cache, cached_property, partial
 from importlib import import_module
 from typing import Any
 
@@ -52,7 +52,7 @@ class Gram:
 
     @property
     def _device(self) -> Any:
-        return import_module(f"rkhs_fast.engine.{self._device_name}")  # Numba is slow to import
+        return _device_named(self._device_name)
 
     @cached_property
     def _tiles(self) -> Any:
@@ -157,6 +157,11 @@ class Gram:
                 f"rescale the data or the kernel{advice}"
             )
         return result
+
+
+@cache
+def _device_named(name: Device) -> Any:
+    return import_module(f"rkhs_fast.engine.{name}")  # only now, since Numba is slow to import
 
 
 def _job(matrix: Gram, reduction: str, *arguments: Any) -> Any:

@@ -11,16 +11,21 @@ import pickle
 import socket
 import time
 from collections.abc import Callable, Hashable
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast import machine
 from rkhs_fast.engine.fingerprints import Fingerprint
+from rkhs_fast.engine.side_effects import SideEffects
+from rkhs_fast.engine.signals import Postponed
 from rkhs_fast.engine.tasks import Job
 
+R = TypeVar("R")
+
 _SPIN_SECONDS, _NAP_SECONDS = 0.002, 0.0002
+_LONGEST_SIGNAL_SECONDS = 15
 
 
 def world() -> Any:
@@ -47,8 +52,9 @@ class Team:
         except Exception as error:
             self._parts, digest = [], repr(error)  # the call itself will say what is wrong
         host, cores = socket.gethostname(), machine.cores()
-        self._meet()
-        everyone = self._comm.allgather((call, digest, host, cores))
+        with self._exchange():
+            self._meet()
+            everyone = self._comm.allgather((call, digest, host, cores))
         for rank, (other_call, other_digest, _, _) in enumerate(everyone):
             if other_digest != everyone[0][1]:
                 what = "other data or settings" if other_call == everyone[0][0] else other_call
@@ -60,59 +66,75 @@ class Team:
         share = sum(1 / sum(core in mask for mask in masks) for core in cores)
         self.threads = machine.thread_count(share + 1e-9)
         self._numbers = {_identity(part): number for number, part in enumerate(self._parts)}
+        self._effects = SideEffects(self._parts)
 
-    def lead(self, call: Callable[[], Any]) -> Any:
+    def lead(self, call: Callable[[], R]) -> R:
         """On rank 0: run the call, and send its result or its error to all."""
+        message = None
         try:
-            message = self._pickled(("result", result := call()))
+            message = self._pickled(("result", (result := call(), self._effects.states())))
         except BaseException as error:
-            self._order(self._pickled(("error", _portable(error))))
+            message = self._pickled(("error", (_portable(error), self._effects.states())))
             raise
-        self._order(message)
+        finally:
+            with self._exchange():
+                self._order(message)
         return result
 
     def serve(self) -> Any:
         """On the other ranks: follow orders, and return the result or raise the error."""
         job: Any = None
         reply: Any
-        while True:
-            kind, content = self._unpickled(self._order(None))
-            if kind == "result":
-                return content
-            if kind == "error":
-                raise content
-            started = time.perf_counter()
-            try:
-                if kind == "job":
-                    job = None  # frees the last one first
-                    job = self._unpickled(content)()
-                    reply = job.task_count, job.partial_bytes, job.workers
-                else:
-                    reply = _share_of(job, content, self.rank)
-            except BaseException as error:
-                reply = _portable(error)
-            self._replies(reply, started)
+        with self._exchange():
+            while (order := self._unpickled(self._order(None)))[0] in ("job", "tasks"):
+                started = time.perf_counter()
+                try:
+                    self._signals.deliver()
+                    if order[0] == "job":
+                        job = None  # frees the last one first
+                        job = self._unpickled(order[1])()
+                        reply = job.task_count, job.partial_bytes, job.workers
+                    else:
+                        reply = _share_of(job, order[1], self.rank)
+                except BaseException as error:
+                    reply = _portable(error)
+                self._replies(reply, started)
+            kind, (outcome, states) = order
+            self._effects.apply(states)
+        if kind == "error":
+            raise outcome
+        return outcome
 
     def shared(self, recipe: Callable[[], Job], job: Job) -> Job:
         """On rank 0: have every rank make this job, and return one that runs on all of them."""
-        self._order(self._pickled(("job", self._pickled(recipe))))
-        _, shapes, _ = self._with_replies(lambda: None)
+        _, shapes, _ = self._with_replies(("job", self._pickled(recipe)), lambda: None)
         if any(shape[:2] != (job.task_count, job.partial_bytes) for shape in shapes):
             raise RuntimeError("the ranks cut a job differently: run one release on all of them")
         return _SharedJob(job, self, np.array([job.workers, *(shape[2] for shape in shapes)]))
 
     def compute(self, job: Job, edges: list[int]) -> tuple[list[Any], list[float]]:
         """On rank 0: have rank r compute tasks edges[r] to edges[r + 1], and time each."""
-        self._order(self._pickled(("tasks", edges)))
-        mine, others, seconds = self._with_replies(lambda: _share_of(job, edges, 0))
+        mine, others, seconds = self._with_replies(
+            ("tasks", edges), lambda: _share_of(job, edges, 0)
+        )
         return [mine, *others], seconds
 
-    def _with_replies(self, work: Callable[[], Any]) -> tuple[Any, list[Any], list[float]]:
-        started = time.perf_counter()
-        try:
-            mine = work()
-        finally:
-            replies, seconds = zip(*self._replies(None, started), strict=True)
+    def _exchange(self) -> Postponed:
+        """A signal's exception in the middle of an exchange would leave other ranks waiting."""
+        self._signals = Postponed()
+        return self._signals
+
+    def _with_replies(
+        self, order: Any, work: Callable[[], Any]
+    ) -> tuple[Any, list[Any], list[float]]:
+        message = self._pickled(order)
+        with self._exchange():
+            self._order(message)
+            started = time.perf_counter()
+            try:
+                mine = work()
+            finally:
+                replies, seconds = zip(*self._replies(None, started), strict=True)
         for rank, reply in enumerate(replies):
             if isinstance(reply, BaseException):
                 reply.add_note(f"This happened on rank {rank}.")
@@ -134,6 +156,8 @@ class Team:
         while not request.Test():
             if time.perf_counter() > nap_from:
                 time.sleep(_NAP_SECONDS)
+                if (self._signals.seconds_waited or 0) > _LONGEST_SIGNAL_SECONDS:
+                    self._signals.deliver()  # another rank may be dead
 
     def _pickled(self, value: Any) -> NDArray[np.uint8]:
         """What every rank has among its inputs is sent by number."""

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import Progress
+from rkhs_fast.engine.progress import Progress, still_working
 from rkhs_fast.limits import memory_limit
 
 # Costs are rough counts of processor cycles.
@@ -54,11 +54,14 @@ class Job(Protocol):
 def run_in_batches(job: Job, first: int = 0, after: Callable[[int], None] | None = None) -> Any:
     """Run the tasks from `first` on, and return the result. `after` is told how many are done."""
     total, workers = job.task_count, job.workers
-    count = _FIRST_BATCH * workers / (job.cost / total)
-    most = total
+    count, most = _FIRST_BATCH * workers / (job.cost / total), total
     if total * job.partial_bytes > _PARTIALS_BYTES / 16:
         room = min(max(_PARTIALS_BYTES, 4 * workers * job.partial_bytes), memory_limit() / 8)
         most = max(int(room / job.partial_bytes), 1)
+    if after is None and min(count, most) >= total > first:  # the usual small job
+        job.merge(job.compute(first, total))
+        still_working()
+        return job.result
     with Progress(total, done=first) as progress:
         while first < total:
             stop = min(first + min(max(int(count), workers), most), total)

@@ -10,6 +10,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.config import config_context, get_config
 from rkhs_fast.distances.hsic import Variable, as_pairs, hsic_terms, joint_expressions
 from rkhs_fast.distances.mmd import centred_expression
 from rkhs_fast.engine import Gram
@@ -21,7 +22,7 @@ from rkhs_fast.kernels import Kernel, Linear
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.limits import memory_limit
 from rkhs_fast.rows import Pool, panels, reordered, side_by_side
-from rkhs_fast.samples import Array, Data
+from rkhs_fast.samples import ROUNDING, Array, Data
 
 _FEWEST_ROWS_TO_SHIFT = 144  # fewer orbits than three would lose power
 _MOST_ROWS_STORED = 2048
@@ -56,7 +57,7 @@ def hsic_test(
     how = "permutation" if method == "permutation" or n < _FEWEST_ROWS_TO_SHIFT else "shifts"
     if n < 20 and math.factorial(n) <= count + 1:
         how = "exact"
-    if rank is None:
+    if rank is None or rank >= n:
         first, second = first.resolved(), second.resolved()
         kernels = first.kernel, second.kernel
         statistics, tolerance = _resampled_hsic(first, second, how, count, rng)
@@ -95,21 +96,25 @@ def _resampled_hsic(
     n = len(first.points)
     formulas = [Formula(centred_expression(side.kernel, side.points)) for side in (first, second)]
     sides = list(zip(formulas, (first.points, second.points), strict=True))
+    is_stored = False
     if how == "shifts":
         products, row_products, row_sums = _under_shifts(first, second, count, rng)
-    elif n <= _MOST_ROWS_STORED and 32 * n * (n + count) <= max(memory_limit(), 1e7):
+    elif is_stored := n < _FEWEST_ROWS_TO_SHIFT or (
+        n <= _MOST_ROWS_STORED and 32 * n * (n + count) <= memory_limit()
+    ):
         products, row_products, row_sums = _from_stored(sides, _orders(n, how, count, rng))
     else:
         products, row_products, row_sums = _pass_by_pass(first, second, sides, count, rng)
     statistics, _ = hsic_terms(products, row_products, row_sums, True)
-    # Stored values are rounded alike under every order. Others' rounding averages out over tiles.
     size = math.prod(float(np.abs(formula.diagonal(points)).mean()) for formula, points in sides)
-    single = (
-        float(np.finfo(Gram(*sides[0]).dtype).eps)
-        * min(ORBIT / n, 1)
-        * (n >= _FEWEST_ROWS_TO_SHIFT)
-    )
-    return statistics, (64 * float(np.finfo(np.float64).eps) + 2 * single) * size
+    if is_stored or get_config().precision == "double":
+        return statistics, 16 * ROUNDING * size
+    # Single precision's rounding averages out over the tiles, but a wide kernel drowns in it.
+    tolerance = 2 * float(np.finfo(np.float32).eps) * ORBIT / n * size
+    if 20 * tolerance < statistics.std():
+        return statistics, tolerance
+    with config_context(precision="double"):
+        return _resampled_hsic(first, second, how, count, rng)
 
 
 def _under_shifts(
@@ -135,9 +140,17 @@ def _under_shifts(
 def _orders(n: int, how: str, count: int, rng: np.random.Generator) -> NDArray[np.int64]:
     if how == "exact":
         return np.array(list(itertools.permutations(range(n))))
+    if n >= _FEWEST_ROWS_TO_SHIFT:  # as pass by pass, so that `memory` cannot change the answer
+        seed = int(rng.integers(1 << 62))
+        return np.array([_order(n, seed, draw) for draw in range(count + 1)])
     orders = np.tile(np.arange(n), (count + 1, 1))
     rng.permuted(orders[1:], axis=1, out=orders[1:])
     return orders
+
+
+def _order(n: int, seed: int, draw: int) -> NDArray[np.int64]:
+    """Number 0 moves nothing."""
+    return np.random.default_rng([seed, draw]).permutation(n) if draw else np.arange(n)
 
 
 def _from_stored(
@@ -171,7 +184,7 @@ def _pass_by_pass(
 
 @dataclass(frozen=True, eq=False)
 class _Passes:
-    """One pass over all pairs for each permutation, of which number 0 moves nothing."""
+    """One pass over all pairs for each permutation."""
 
     product: Formula
     x: Pool
@@ -182,7 +195,7 @@ class _Passes:
 
     def __call__(self, draw: int) -> Array:
         n, sums = len(self.x), np.zeros((2, self.count))
-        order = np.random.default_rng([self.seed, draw]).permutation(n) if draw else np.arange(n)
+        order = _order(n, self.seed, draw)
         matrix = Gram(self.product, side_by_side(self.x, reordered(self.y, order)))
         sums[0, draw] = matrix.bin_sums(np.array([0, n]), diagonal=False).item()
         sums[1, draw] = (self.row_sums[0] * self.row_sums[1, order]).sum()

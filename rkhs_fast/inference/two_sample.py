@@ -48,7 +48,7 @@ def mmd_test(
     count, rank = check_options(n_resamples, method, rank)
     (small, large), rng = sorted((x, y), key=len), np.random.default_rng(rng)
     splits = draw_splits(len(small), len(large), count, method, rng)
-    if rank is None:
+    if rank is None or rank >= len(x) + len(y):
         points = stacked(small, large, order=splits.order(rng))
         kernels = Kernels.of(kernel, points)
         matrix = Gram(kernels.formula(points), points)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
@@ -17,7 +17,7 @@ from rkhs_fast.config import Precision
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.limits import require_memory
+from rkhs_fast.limits import memory_limit, require_memory
 from rkhs_fast.models import storage
 from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names, on_host
 from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
@@ -101,6 +101,10 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     def _begin_fit(self, *data: Data, **checks: Any) -> Any:
         for name in (*self._stored, "table_"):
             self.__dict__.pop(name, None)  # a fit that fails must not leave half of two models
+        if _are_plain(*data):
+            self.__dict__.pop("feature_names_in_", None)
+            self.n_features_in_ = data[0].shape[1]
+            return data if len(data) > 1 else data[0]
         data = tuple(map(on_host, data))
         _refuse_masked(*data)
         return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **checks)
@@ -118,12 +122,26 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
         names, wanted = column_names(x), list(getattr(self, "feature_names_in_", ()))
         if names and list(names) != wanted and sorted(map(str, names)) == sorted(wanted):
             x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]
-        x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
+        if wanted or not _are_plain(x) or x.shape[1] != self.n_features_in_:
+            x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
         if not issparse(x):
             x, _ = as_points(x, "X", in_place=True)  # whole, so that an error names the right row
-        step = max(_VALUES_AT_A_TIME // (x.shape[1] + values_a_row), 1024)
+        values = min(_VALUES_AT_A_TIME, memory_limit() / 64)
+        step = max(int(values / (x.shape[1] + values_a_row)), 256)
         for start in range(0, x.shape[0], step):
             yield _as_dense(x[start : start + step])
+
+    def _in_batches(self, x: Data, width: int, compute: Callable[[Array], Array]) -> Array:
+        """`compute` for all rows to predict, where it gives `width` values for each."""
+        result, start = None, 0
+        for rows in self._batches(x, width):
+            if result is None:
+                count = x.shape[0] if hasattr(x, "shape") else len(np.asarray(x))
+                require_memory(8 * count * width, "the result", "pass fewer rows at a time")
+                result = np.empty((count, width))
+            result[start : start + len(rows)] = compute(rows)
+            start += len(rows)
+        return np.asarray(result)
 
     def _against(
         self,
@@ -137,6 +155,14 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
         if self.kernel_ is None:
             return Gathered(rows, np.arange(len(rows)), indices[among])
         return OnPoints(self.kernel_, centres, origin, self._precision).against(rows, among)
+
+
+def _are_plain(x: Data, *targets: Data) -> bool:
+    """Whether scikit-learn's checks, which take longer than a small fit, would change nothing."""
+    if not all(type(each) is np.ndarray and each.dtype.kind in "biuf" for each in (x, *targets)):
+        return False
+    is_table = x.ndim == 2 and len(x) >= 2 and x.shape[1] >= 1
+    return is_table and all(y.shape == (len(x),) and np.isfinite(y).all() for y in targets)
 
 
 def _refuse_masked(*arrays: Data) -> None:

@@ -17,8 +17,7 @@ from rkhs_fast.limits import blas_threads, require_memory
 from rkhs_fast.models.base import KernelModel
 from rkhs_fast.samples import Array, Data, as_points
 from rkhs_fast.solvers.ica.contrast import centres
-from rkhs_fast.solvers.ica.descent import refine
-from rkhs_fast.solvers.ica.sweeps import search
+from rkhs_fast.solvers.ica.descent import separate
 from rkhs_fast.solvers.ica.whitening import whiten
 
 _BANDWIDTHS = (1.0, 0.5, 0.25)
@@ -73,19 +72,17 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         rng = check_random_state(self.random_state)
         x = self._unlabelled_data(X)
         # Products alternate with the engine's passes, and two pools of threads are slow at that.
-        with blas_threads(1), Progress(2, "ICA") as progress:
+        with blas_threads(1), Progress(1, "ICA"):
             self.mean_, self.whitening_, back = whiten(x, self.n_components)
             white = self.whitening_ @ (x - self.mean_).T
             needed = 64 * (len(white) * len(centres(bandwidths[-1]))) ** 2
             require_memory(needed, f"separating {len(white)} sources", "set n_components")
-            start = search(white, self.n_init, rng)
-            progress.update(1)
-            end = refine(start @ white, bandwidths, self.max_iter, tol)
+            end = separate(white, bandwidths, self.n_init, self.max_iter, tol, rng)
         if not end.converged:
             message = f"KernelICA stopped at max_iter={self.max_iter}: raise max_iter or tol"
             warnings.warn(message, ConvergenceWarning, stacklevel=2)
         self.bandwidth_, self.contrast_, self.n_iter_ = end.bandwidth, end.contrast, end.iterations
-        rotation = _in_standard_form(end.rotation @ start, back)
+        rotation = _in_standard_form(end.rotation, back)
         self.mixing_, self.components_ = back @ rotation.T, rotation @ self.whitening_
         return self
 

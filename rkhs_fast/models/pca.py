@@ -92,8 +92,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def transform(self, X: Data) -> Array:
         check_is_fitted(self)
         with blas_threads(1):
-            parts = [self._project(rows) for rows in self._batches(X, self._n_features_out)]
-        return np.asarray(np.concatenate(parts) - self.offsets_)
+            scores = self._in_batches(X, self._n_features_out, self._project)
+        scores -= self.offsets_
+        return scores
 
     def inverse_transform(self, X: Data) -> Array:
         """Map components back to points, by the ridge regression learnt in `fit`."""

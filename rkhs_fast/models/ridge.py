@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any, ClassVar, NamedTuple, Self
 
@@ -23,6 +24,8 @@ from rkhs_fast.solvers.ridge.nystrom import solve_at_rank
 from rkhs_fast.solvers.ridge.paths import leave_one_out_errors, solve_within_norm
 from rkhs_fast.solvers.ridge.primal import solve_for_weights
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, at_unit_scale
+
+_MOST_ROWS_ON_ONE_THREAD = 700
 
 Solver = Callable[[Ridge], tuple[Fit, float]]
 """Returns the fit, and the alpha that it used."""
@@ -49,11 +52,12 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
     def predict(self, X: Data) -> Array:
         check_is_fitted(self)
         vectors = self.coefficients_.reshape(len(self.coefficients_), -1).T
-        parts = [
-            self._against(rows, self.centres_, self.support_, 0.0).multiply(vectors)[0].T
-            for rows in self._batches(X, len(vectors))
-        ]
-        return np.concatenate(parts).reshape(-1, *self.coefficients_.shape[1:])
+
+        def predict(rows: Array) -> Array:
+            block = self._against(rows, self.centres_, self.support_, 0.0)
+            return np.asarray(block.multiply(vectors)[0].T)
+
+        return self._in_batches(X, len(vectors), predict).reshape(-1, *self.coefficients_.shape[1:])
 
     def _checked(self, x: Data, y: Data, sample_weight: Data) -> _Data:
         x, y, weights = self._training_data(x, y, sample_weight, multi_output=True, y_numeric=True)
@@ -76,7 +80,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         sums = [np.bincount(groups.labels, column) for column in (shares * targets).T]
         means = np.column_stack(sums) / groups.weights[:, None]
         alphas = np.broadcast_to(alphas, means.shape[1]).copy()
-        with blas_threads():
+        with _blas_for(len(means)):
             if solve is None:
                 dual = self._fit_weights(x[groups.first], means, groups.weights, alphas)
             else:
@@ -137,6 +141,11 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
             return None
         solve = _method(name, rank)
         return lambda ridge: (solve(ridge), ridge.alpha)
+
+
+def _blas_for(rows: int) -> AbstractContextManager[None]:
+    """BLAS's threads spin after a call, which costs the engine more than they save a small fit."""
+    return blas_threads(1 if rows <= _MOST_ROWS_ON_ONE_THREAD else None)
 
 
 def _method(name: str, rank: int | None) -> Callable[[Ridge], Fit]:
@@ -231,7 +240,7 @@ class KernelRidgeCV(_RidgeModel):
         x, y, weights, groups = data = self._checked(X, y, sample_weight)
         rows, targets = groups.rows, y.reshape(len(y), -1)
         errors = np.zeros((*targets.shape, len(alphas)))
-        with blas_threads():
+        with _blas_for(len(rows)):
             ridge = Ridge(self._matrix(x, rows), targets[rows], weights[rows], 0.0)
             errors[rows] = leave_one_out_errors(ridge, alphas) ** 2
         self.loo_errors_ = np.average(errors.mean(axis=1), axis=0, weights=weights)

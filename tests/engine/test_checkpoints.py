@@ -2,6 +2,9 @@ import json
 import shutil
 import signal
 import sys
+from array import array
+from collections import deque
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +13,7 @@ import pytest
 import rkhs_fast as rk
 from rkhs_fast.engine import checkpoints, tasks
 from rkhs_fast.engine.cpu.threads import NativeJob
+from rkhs_fast.engine.fingerprints import Fingerprint
 from rkhs_fast.kernels import Gaussian, Radial
 
 X, Y = np.random.default_rng(0).normal(size=(2, 11000, 2))
@@ -66,6 +70,22 @@ def test_a_stopped_call_goes_on_to_the_same_bits(name, stop_after_a_save, tmp_pa
         starts.clear()
         assert np.array_equal(CALLS[name](), expected)
     assert (set(starts), len(list(tmp_path.iterdir()))) == ({1}, 1)
+
+
+def test_saved_work_is_used_whatever_the_memory(tmp_path):
+    x, y = np.tile([X, Y], 10)
+    for memory in None, "2MB":
+        with rk.config_context(checkpoint=tmp_path, memory=memory):
+            rk.mmd_test(x, y)
+    (file,) = tmp_path.iterdir()
+    assert len(header_of(file)["tasks_done"]) == 1
+
+
+def test_fingerprints_follow_the_values_in_any_container():
+    for wrap in list, deque, partial(array, "d"), partial(np.array, dtype=np.longdouble):
+        for count in 3, 300:
+            digests = [Fingerprint(wrap([1.0] * count + [last])).digest for last in (0, 0, 2)]
+            assert digests[0] == digests[1] != digests[2]
 
 
 def test_an_unseeded_call_keeps_its_seed_and_other_calls_get_other_files(tmp_path):

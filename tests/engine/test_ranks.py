@@ -107,6 +107,52 @@ def test_ranks_agree_on_a_seed_and_on_errors_and_can_go_on():
     assert isinstance(first[-1], float)
 
 
+def test_generators_and_estimators_stay_in_step():
+    first, second = run(
+        2,
+        """
+        np.random.seed(0)
+        x = x[:50]
+        streams = [np.random.RandomState(0), np.random.default_rng(0), np.random.PCG64(0)]
+        models = [rk.KernelKMeans(3, random_state=seed) for seed in (streams[0], None)]
+        found = [bits(model.fit(x).predict(x)) for model in models]
+        rk.FourierFeatures(random_state=streams[1]).fit(x)
+        found += [rk.mmd_test(x, x + 0.1, rng=streams[2]).statistic for _ in range(2)]
+        found += [np.random.random(), streams[0].random(), streams[1].random()]
+        model = rk.SVC()
+        try:
+            model.fit(x, np.zeros(50))
+        except ValueError:
+            found.append(model.fit(x, x[:, 0] > 0).score(x, x[:, 0] > 0))
+        np.random.seed(comm.rank)
+        rk.KernelKMeans(3).fit(x)
+        report([found, np.random.random()])
+        """,
+    )
+    assert (first[0], len(first[0])) == (second[0], 8)
+    assert first[1] != second[1]
+
+
+def test_a_signal_while_a_rank_waits_ends_the_call_on_all():
+    outcomes = run(
+        2,
+        """
+        import signal, time
+        from rkhs_fast.distances.bandwidth import Pooled
+        rk.mmd2(x, y)
+        resolve = Pooled.resolve
+        Pooled.resolve = lambda *arguments: time.sleep(1) or resolve(*arguments)
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, 0.5 * comm.rank)
+        try:
+            rk.mmd2(x, y)
+        except KeyboardInterrupt:
+            report("stopped")
+        """,
+    )
+    assert outcomes == ["stopped"] * 2
+
+
 def test_the_command_prints_once(tmp_path, rng):
     files = [tmp_path / "a.csv", tmp_path / "b.csv"]
     for file in files:

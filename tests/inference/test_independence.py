@@ -5,8 +5,7 @@ import pytest
 from scipy.stats import binom
 
 import rkhs_fast as rk
-from rkhs_fast.inference import independence
-from rkhs_fast.kernels import Linear
+from rkhs_fast.kernels import Gaussian, Linear
 from tests import naive
 from tests.catalogue import G
 
@@ -64,15 +63,16 @@ def test_shifts_spread_like_permutations(options, rng):
     assert abs(shifts.mean() - rows.mean()) < 0.3 * rows.std()
 
 
-def test_permuting_pass_by_pass_gives_the_statistics_of_the_permuted_rows(monkeypatch, rng):
-    monkeypatch.setattr(independence, "_MOST_ROWS_STORED", 0)
-    x, y = rng.normal(size=(2, 6))
-    found = rk.hsic_test(x, y, kernel_x=G, kernel_y=Linear(), n_resamples=30, rng=0)
-    monkeypatch.undo()
-    every = rk.hsic_test(x, y, kernel_x=G, kernel_y=Linear())
-    assert found.statistic == pytest.approx(every.statistic, abs=1e-12)
-    assert abs(found.null_distribution[:, None] - every.null_distribution).min(1).max() < 1e-12
-    assert len(set(found.null_distribution)) > 20
+def test_permuting_pass_by_pass_in_little_memory_gives_the_same_statistics(rng):
+    x, y = rng.normal(size=(2, 300))
+    found = []
+    for memory in "1MB", None:
+        with rk.config_context(memory=memory):
+            result = rk.hsic_test(
+                x, y, kernel_y=Linear(), method="permutation", n_resamples=30, rng=0
+            )
+        found.append([result.statistic, *result.null_distribution])
+    np.testing.assert_allclose(*found, atol=1e-13)
 
 
 @pytest.mark.parametrize(("size", "options", "method"), WAYS)
@@ -89,10 +89,28 @@ def test_units_do_not_move_the_pvalue_and_a_constant_gives_one(
     assert pvalues[0] == pvalues[1] < pvalues[2] == 1
 
 
-def test_rows_that_repeat_with_a_short_period_are_still_mixed(rng):
-    x = np.arange(140_000) % 3
-    y = x + 30 * rng.normal(size=len(x))
-    assert rk.hsic_test(x, y, rank=4, n_resamples=99, rng=0).pvalue == 0.01
+@pytest.mark.parametrize("shift", [0, 0.04])
+def test_sorted_rows_keep_the_level_and_the_power_at_a_rank(shift, rng):
+    x, y = np.tile([0.0, 1.0], 70_000), np.sort(rng.normal(size=(2, 70_000))).T.ravel()
+    spreads = []
+    for order in slice(None), np.lexsort((y, x)), rng.permutation(len(x)):
+        result = rk.hsic_test(x[order], (y + shift * x)[order], rank=4, rng=0)
+        spreads.append(result.null_distribution.std())
+        assert (result.pvalue <= 0.01) == (shift > 0)
+    assert max(spreads) < 2 * min(spreads)
+
+
+@pytest.mark.parametrize("kernel", [None, Linear()])
+def test_a_few_rows_that_differ_are_found_at_a_rank_in_any_unit(kernel, rng):
+    x = 1e-4 * (np.arange(50_000) < 20)
+    y = rng.normal(size=len(x)) + 3 * (x > 0)
+    for seed in range(4):
+        assert rk.hsic_test(x, y, kernel_x=kernel, rank=8, n_resamples=99, rng=seed).pvalue == 0.01
+
+
+def test_a_wide_kernel_keeps_its_power_in_single_precision(precision, rng):
+    x, wide = rng.normal(size=1000), Gaussian(100.0)
+    assert rk.hsic_test(x, x + rng.normal(size=1000), kernel_x=wide, kernel_y=wide).pvalue == 0.001
 
 
 def test_labels_are_accepted(rng):

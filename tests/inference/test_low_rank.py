@@ -12,11 +12,12 @@ from tests.catalogue import G
 @pytest.mark.parametrize("kernel", [None, [Energy(), Linear()]])
 def test_full_rank_gives_the_exact_statistics(kernel, rng):
     x, y = rng.normal(size=(4, 2)) + 1e6, rng.normal(size=(5, 2)) + 1e6
-    found, exact = (rk.mmd_test(x, y, kernel=kernel, rank=rank) for rank in (9, None))
+    x[0] = y[0]
+    found, exact = (rk.mmd_test(x, y, kernel=kernel, rank=rank) for rank in (8, None))
     for ours, theirs in zip(found.rungs, exact.rungs, strict=True):
         assert ours.statistic == pytest.approx(theirs.statistic, abs=1e-9)
     assert (found.pvalue, found.approximate, exact.approximate) == (exact.pvalue, True, False)
-    assert "approximate (rank 9)" in repr(found)
+    assert "approximate (rank 8)" in repr(found)
 
 
 @pytest.mark.parametrize(("m", "n"), [(3001, 2500), (40, 5000), (120_000, 700)])

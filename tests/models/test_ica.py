@@ -112,6 +112,7 @@ def test_the_step_limit_warns(x):
 
 
 def test_too_many_sources_are_refused_at_once(x, monkeypatch):
+    monkeypatch.setattr("rkhs_fast.limits.LEAST_MEMORY", 0)
     monkeypatch.setattr("rkhs_fast.limits.memory_limit", lambda: 1000)
     with pytest.raises(MemoryError, match="set n_components"):
         fitted(x)
@@ -139,3 +140,11 @@ def test_a_saved_model_loads_whole(x, tmp_path):
 def test_bad_input_is_named(options, rows, message, x):
     with pytest.raises(ValueError, match=message):
         rk.KernelICA(**options).fit(x[:rows])
+
+
+@pytest.mark.parametrize("seed", [33, 39, 76, 90])
+def test_a_start_that_leaves_binary_sources_mixed_is_not_the_last(seed):
+    rng = np.random.default_rng(seed)
+    mixing = rng.normal(size=(4, 4))
+    model = rk.KernelICA(random_state=seed).fit(rng.integers(2, size=(3000, 4)) @ mixing.T)
+    assert abs(model.components_ @ mixing).max(axis=1) == pytest.approx([2] * 4, abs=0.05)

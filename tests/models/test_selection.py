@@ -153,3 +153,12 @@ def test_memory_is_linear_in_the_rows(rng):
 def test_bad_input_is_named(options, y, message):
     with pytest.raises(ValueError, match=message):
         rk.HSICSelector(**options).fit(np.eye(3), y)
+
+
+def test_a_whole_number_target_keeps_its_order(rng):
+    found = 0
+    for _ in range(30):
+        x = rng.normal(size=(500, 22))
+        y = np.round(x[:, 0] + x[:, 1] + 4 * rng.normal(size=500))
+        found += set(rk.HSICSelector(2).fit(x, y).selected_) == {0, 1}
+    assert found >= 26

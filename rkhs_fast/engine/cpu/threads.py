@@ -130,7 +130,7 @@ class NativeJob:
 
     def compute(self, first: int, stop: int) -> NDArray[np.uint8]:
         if len(self._partials) < stop - first:
-            self._partials = self._partials[:0].copy()  # frees the old memory first
+            del self._partials  # frees the old memory first
             self._partials = aligned_empty((stop - first, self.partial_bytes), np.uint8)
         whole = [range(first, stop)]
         for run in self._source.load(self._plan, first, stop) if self._source else whole:
@@ -140,8 +140,9 @@ class NativeJob:
         return self._partials[: stop - first]
 
     def merge(self, partials: NDArray[np.uint8]) -> None:
-        record = Record(_Merge(partials, len(partials), self.partial_bytes, self.result))
-        _native(_merge).ctypes(record.address)
+        if self.result.size:
+            record = Record(_Merge(partials, len(partials), self.partial_bytes, self.result))
+            _native(_merge).ctypes(record.address)
 
 
 def _whole_lines(size: int) -> int:

@@ -8,8 +8,8 @@ for all shifts cost as much as those for one.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import partial
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -25,7 +25,6 @@ from rkhs_fast.solvers.products import in_parallel, pieces, product, scatter
 _ORBIT, _GROUPS = 32, 4
 _SIGNS = hadamard(_ORBIT, float)
 _PANEL_ROWS = 8192
-_MOST_RUNS = 1 << 16  # rows are shuffled in runs, so that a file is read in few places
 _ROWS_FOR_THE_TRACE = 1000
 
 
@@ -54,15 +53,13 @@ def _under_shifts(
     widths = sum(shape[1:]) + samples[0].shape[1] + samples[1].shape[1]
     needed = 8 * ((_GROUPS + 3) * np.prod(shape) + 2 * min(_PANEL_ROWS, n // _GROUPS) * widths)
     require_memory(needed, f"a test on {len(maps[0])} and {len(maps[1])} features", "lower rank")
-    run = min(n // _MOST_RUNS + 1, _PANEL_ROWS // _ORBIT)
-    starts = run * rng.permutation(n // run)
-    spare = len(starts) % _ORBIT
-    sums = np.empty((_GROUPS, *shape))
-    for group, part in enumerate(np.array_split(starts[spare:].reshape(-1, _ORBIT), _GROUPS)):
-        term = _Panels(maps, samples, part, run, _PANEL_ROWS // (_ORBIT * run))
-        cost = part.size * run * (shape[1] * shape[2] / 4 + 12 * widths)
-        sums[group] = sum_of(term, -(-len(part) // term.step), shape, cost)
-    fixed = np.r_[(starts[:spare, None] + np.arange(run)).ravel(), n // run * run : n]
+    order = np.arange(n, dtype=np.min_scalar_type(n))
+    rng.shuffle(order)
+    (fixed, moving), sums = np.split(order, [n % _ORBIT]), np.empty((_GROUPS, *shape))
+    for group, orbits in enumerate(np.array_split(moving.reshape(-1, _ORBIT), _GROUPS)):
+        cost = orbits.size * (shape[1] * shape[2] / 4 + 12 * widths)
+        term = partial(_panel_products, maps, samples, orbits)
+        sums[group] = sum_of(term, -(-orbits.size // _PANEL_ROWS), shape, cost)
     draws = rng.integers(_ORBIT, size=(count + 1, _GROUPS))
     draws[0] = 0
     if len(fixed):
@@ -82,31 +79,23 @@ def _under_shifts(
     return np.asarray(np.einsum("bi,bi->b", product(signs, overlaps), signs))
 
 
-@dataclass(frozen=True, eq=False)
-class _Panels:
-    """An orbit takes one row from each of 32 runs, which begin at a row of `starts`."""
-
-    maps: Sequence[Features]
-    samples: Sequence[Pool]
-    starts: NDArray[np.int64]
-    run: int
-    step: int
-
-    def __call__(self, panel: int) -> Array:
-        starts = self.starts[panel * self.step :][: self.step]
-        # Turning each run by its own amount mixes rows whose values repeat with a short period.
-        turns = np.random.default_rng(starts[0]).integers(self.run, size=(*starts.T.shape, 1))
-        rows = (starts.T[..., None] + (np.arange(self.run) + turns) % self.run).ravel()
-        x, y = (
-            product(
-                _SIGNS / _ORBIT**0.5, features.centred_values(points[rows]).reshape(_ORBIT, -1)
-            ).reshape(_ORBIT, -1, len(features) + 1)
-            for features, points in zip(self.maps, self.samples, strict=True)
-        )
-        sums = np.empty((_ORBIT, x.shape[2], y.shape[2]))
-        parts = pieces(_ORBIT, 2 * x[0].size * y.shape[2], 1)
-        in_parallel(lambda at: np.matmul(x[at].transpose(0, 2, 1), y[at], out=sums[at]), parts)
-        return sums
+def _panel_products(
+    maps: Sequence[Features], samples: Sequence[Pool], orbits: NDArray[Any], panel: int
+) -> Array:
+    """The two sides' products in the Walsh-Hadamard basis, summed over some of the orbits."""
+    rows = (
+        orbits[panel * _PANEL_ROWS // _ORBIT :][: _PANEL_ROWS // _ORBIT].T.ravel().astype(np.intp)
+    )
+    x, y = (
+        product(
+            _SIGNS / _ORBIT**0.5, features.centred_values(points[rows]).reshape(_ORBIT, -1)
+        ).reshape(_ORBIT, -1, len(features) + 1)
+        for features, points in zip(maps, samples, strict=True)
+    )
+    sums = np.empty((_ORBIT, x.shape[2], y.shape[2]))
+    parts = pieces(_ORBIT, 2 * x[0].size * y.shape[2], 1)
+    in_parallel(lambda at: np.matmul(x[at].transpose(0, 2, 1), y[at], out=sums[at]), parts)
+    return sums
 
 
 def _under_permutations(

@@ -18,8 +18,9 @@ from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Constant, Kernel
 from rkhs_fast.limits import blas_threads, require_memory
-from rkhs_fast.rows import Pool
+from rkhs_fast.rows import Pool, panels
 from rkhs_fast.samples import Array
+from rkhs_fast.solvers.in_memory import held_if_cheaper
 from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import OnPoints
 from rkhs_fast.solvers.products import product
@@ -33,8 +34,21 @@ def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
     """Rows in random order: enough to choose bandwidths and landmarks from."""
     count = min(max(_CANDIDATES_A_LANDMARK * rank, _FEWEST_CANDIDATES), len(points))
     needed = 8 * count * (3 * min(rank, count) + 2 * points.shape[1])
-    require_memory(needed, f"choosing {rank} features", "lower rank")
-    return some_rows(points, count, rng)
+    purpose = f"choosing {rank} features among {count} rows of {points.shape[1]} columns"
+    require_memory(needed, purpose, "lower rank, or raise memory")
+    rows = some_rows(points, count, rng)
+    (constant,) = np.nonzero((rows == rows[0]).all(axis=0))
+    if count == len(points) or not len(constant):
+        return rows
+    # A column that is almost constant would get no scale and no landmark, so its rare rows join.
+    rare = np.concatenate(
+        [
+            part.start
+            + np.flatnonzero((points[part][:, constant] != rows[0, constant]).any(axis=1))
+            for part in panels(*points.shape)
+        ]
+    )
+    return np.vstack([rows, points[rng.permutation(rare)[: count // 4]]])
 
 
 def some_rows(points: Pool, most: int, rng: np.random.Generator) -> Array:
@@ -53,7 +67,8 @@ def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
 
 def _factor(matrix: OnPoints, rank: int) -> Factor:
     enough = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
-    return pivoted_cholesky(matrix, np.ones(len(matrix)), rank, max(enough, 0))
+    held = held_if_cheaper(matrix) if len(matrix) <= 2 * rank else matrix
+    return pivoted_cholesky(held, np.ones(len(matrix)), rank, max(enough, 0))
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,18 +2,20 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.optimize import minimize
 
 from rkhs_fast.samples import Array
 from rkhs_fast.solvers.ica.contrast import Contrast
-from rkhs_fast.solvers.ica.sweeps import entropies
+from rkhs_fast.solvers.ica.sweeps import entropies, search
 
 _FIRST_STEP = 0.02  # radians: L-BFGS starts with a step of length 1, which must stay in the basin
 _FINENESS = 32
+_MORE_STARTS, _CLEARLY_LOWER = 3, 0.1  # nats
 _CLEAR_DEPENDENCE = 100  # rows × contrast, for each pair of sources; chance gives about 10
 
 
@@ -39,9 +41,27 @@ def refine(white: Array, bandwidths: Sequence[float], max_iter: int, tol: float)
     for bandwidth in bandwidths:
         descent = _descend(white, Contrast(bandwidth, size), max_iter, tol)
         tried.append((entropies(descent.rotation @ white, _FINENESS).sum(), descent))
-        if tried[-1][0] <= allowed or size * descent.contrast > _CLEAR_DEPENDENCE * pairs:
+        if tried[-1][0] <= allowed or leaves_dependence(descent, size):
             break
     return min(tried, key=lambda entry: entry[0])[1]
+
+
+def leaves_dependence(descent: Descent, rows: int) -> bool:
+    return rows * descent.contrast > _CLEAR_DEPENDENCE * math.comb(len(descent.rotation), 2)
+
+
+def separate(
+    white: Array, bandwidths: Sequence[float], starts: int, max_iter: int, tol: float, rng: Any
+) -> Descent:
+    """Search and refine. Where that leaves clear dependence, a wider search may do better."""
+    start = search(white, starts, rng)
+    end = refine(start @ white, bandwidths, max_iter, tol)
+    if leaves_dependence(end, white.shape[1]):
+        other = search(white, _MORE_STARTS, rng)
+        first, second = (entropies(each @ white, _FINENESS).sum() for each in (start, other))
+        if second < first - _CLEARLY_LOWER:
+            start, end = other, refine(other @ white, bandwidths, max_iter, tol)
+    return end._replace(rotation=end.rotation @ start)
 
 
 def _descend(white: Array, contrast: Contrast, max_iter: int, tol: float) -> Descent:

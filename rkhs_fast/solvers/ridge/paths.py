@@ -12,6 +12,7 @@ from scipy.optimize import brentq
 
 from rkhs_fast.limits import require_memory
 from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.solvers.products import product
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
 
@@ -32,9 +33,9 @@ def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
     values[np.abs(values) < noise] = 0
     # The share of each eigenvector that the fit leaves in the residual.
     shares = alphas / (values[:, None] + alphas)
-    parts = (vectors.T @ (roots * ridge.targets))[:, :, None] * shares[:, None, :]
-    residuals = (vectors @ parts.reshape(size, -1)).reshape(parts.shape) / roots[:, :, None]
-    unexplained = np.square(vectors, out=vectors) @ shares  # 1 − leverage
+    parts = product(vectors.T, roots * ridge.targets)[:, :, None] * shares[:, None, :]
+    residuals = product(vectors, parts.reshape(size, -1)).reshape(parts.shape) / roots[:, :, None]
+    unexplained = product(np.square(vectors, out=vectors), shares)  # 1 − leverage
     removed = 1 / np.maximum(ridge.weights, 1)[:, None]
     return np.asarray(residuals / (1 - removed + removed * unexplained)[:, None, :])
 

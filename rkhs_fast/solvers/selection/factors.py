@@ -32,13 +32,17 @@ def target_factor(columns: list[NDArray[Any]]) -> Array:
 def _label_or_wave_factor(values: NDArray[Any]) -> Array:
     _, labels, counts = np.unique(values, return_inverse=True, return_counts=True)
     most = min(_MOST_NUMBERED_CLASSES, len(values) / _ROWS_A_CLASS)
-    if values.dtype.kind in "iufmM" and len(counts) > most:
+    is_ordered = values.dtype.kind in "iufmM" and len(counts) > 2
+    if is_ordered and len(counts) > most:
         return wave_factor(values)
     if len(counts) <= _LONGEST_CODE:
         codes = np.eye(len(counts))
     else:  # random codes are nearly orthogonal, and keep the memory linear in the rows
         codes = np.random.default_rng(0).choice([-1.0, 1.0], (_LONGEST_CODE, len(counts)))
-    return _normalised(codes / np.sqrt(counts), labels, counts)
+    classes = _normalised(codes / np.sqrt(counts), labels, counts)
+    # A few distinct numbers may be counts or ratings, but integers are more often classes.
+    weight = 2 if values.dtype.kind in "iu" else 1
+    return np.vstack([classes * weight, wave_factor(values)]) if is_ordered else classes
 
 
 def _normalised(table: Array, labels: NDArray[np.intp], counts: NDArray[np.intp]) -> Array:

@@ -6,7 +6,9 @@ arrays look like, and lets one compiled loop call any kernel's code.
 
 from __future__ import annotations
 
+import ctypes
 import math
+from array import array
 from typing import Any
 
 import numpy as np
@@ -20,6 +22,7 @@ from rkhs_fast.engine.cpu.native import host
 
 WORD = 8
 CACHE_LINE = 64
+_word_at = ctypes.c_int64.from_address
 
 
 class Record:
@@ -31,23 +34,25 @@ class Record:
     def __init__(self, *tuples: tuple[Any, ...]) -> None:
         self._tuples = tuples
         words = [
-            field if isinstance(field, int) else _address(field)
+            field if isinstance(field, int) else address_of(field)
             for fields in tuples
             for field in fields
         ]
-        self.words = np.array(words, np.int64)
-        self.address: int = self.words.ctypes.data
+        self.words = array("q", words)
+        self.address = self.words.buffer_info()[0]
 
 
-def _address(field: Any) -> Any:
-    return field.ctypes.data if isinstance(field, np.ndarray) else field.address
+def address_of(field: Any) -> Any:
+    # An array's data pointer follows its object header. `ctypes.data` is several times slower.
+    is_array = isinstance(field, np.ndarray)
+    return _word_at(id(field) + object.__basicsize__).value if is_array else field.address
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
     """Like `np.empty`, starting on a cache line so that no vector load straddles two."""
     size = math.prod(shape) * np.dtype(dtype).itemsize
     memory = np.empty(size + CACHE_LINE, np.uint8)
-    return np.ndarray(shape, dtype, memory, -memory.ctypes.data % CACHE_LINE)
+    return np.ndarray(shape, dtype, memory, -address_of(memory) % CACHE_LINE)
 
 
 def record_type(fields: Any) -> Any:
