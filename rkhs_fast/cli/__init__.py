@@ -6,11 +6,23 @@ matrices through a schema, a job such as `compare` calls the library, and `repor
 
 from __future__ import annotations
 
+import gc
 import io
 import sys
 from collections.abc import Sequence
 
 from rkhs_fast.cli.messages import InputError, tell
+
+_OBJECTS_BETWEEN_COLLECTIONS = 100_000
+
+
+def script() -> int:
+    """`main`, for a process that ends with it. Collecting the libraries' many objects, while they
+    are imported and again at exit, would take a fifth of a short command's time."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(arguments: Sequence[str] | None = None) -> int:

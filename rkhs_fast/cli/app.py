@@ -101,7 +101,7 @@ def compare(
 
     def work() -> None:
         samples = prepare_samples(read_tables(paths, how), selection)
-        comparison = run_comparison(samples, test, metrics, raw_units)
+        comparison = run_comparison(samples, test, metrics, raw_units, always_rows=as_json)
         _show(comparison, as_json)
         if plot is not None:
             save_picture(comparison, plot)

@@ -63,9 +63,17 @@ class Comparison:
 
 
 def run_comparison(
-    samples: Samples, options: TestOptions, metrics: Sequence[str] = (), raw_units: bool = False
+    samples: Samples,
+    options: TestOptions,
+    metrics: Sequence[str] = (),
+    raw_units: bool = False,
+    *,
+    always_rows: bool = True,
 ) -> Comparison:
-    """Test whether the two tables come from one distribution."""
+    """Test whether the two tables come from one distribution.
+
+    Ranking the rows costs as much as the test. Without `always_rows`, that needs a difference.
+    """
     for table in samples.tables:
         if len(table) < 2:
             raise InputError(
@@ -81,12 +89,12 @@ def run_comparison(
                 np.resize(side[::step], (len(side) // step + 2, side.shape[1]))
                 for side in (pooled[:m], pooled[m:])
             )
-            _compare(np.vstack([x, y]), len(x), keywords, options.alpha)
+            _compare(np.vstack([x, y]), len(x), keywords, options.alpha, True)
 
         if options.rank is None:
             announce_if_long(trial, *pooled.shape)
         result, seed, rows, interval = _compare(
-            pooled, m, keywords, options.alpha, rng=options.seed
+            pooled, m, keywords, options.alpha, always_rows, rng=options.seed
         )
         measured = measure(metrics, pooled, m, result.kernel, scaling, raw_units)
     differences = column_differences(samples.schema, *samples.tables)
@@ -97,12 +105,20 @@ def run_comparison(
 
 @resumable
 def _compare(
-    pooled: Array, m: int, keywords: dict[str, Any], alpha: float, *, rng: int | None = None
+    pooled: Array,
+    m: int,
+    keywords: dict[str, Any],
+    alpha: float,
+    always_rows: bool,
+    *,
+    rng: int | None = None,
 ) -> tuple[TwoSampleResult, int, list[list[int]], Interval | None]:
     """The test, its seed, each side's most over-represented rows, and the interval."""
     result = mmd_test(pooled[:m], pooled[m:], rng=(seed := drawn(rng)), **keywords)
     if not math.isfinite(result.mmd2):
         raise InputError(f"{result.kernel} overflows on these columns")
+    if result.pvalue > alpha and not always_rows:
+        return result, seed, [[], []], None
     if result.rank is None:
         # The interval's theory needs P ≠ Q, and enough rows for a normal approximation.
         is_valid = result.pvalue <= alpha and min(m, len(pooled) - m) >= _ROWS_FOR_INTERVAL

@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.config import Device, Precision, get_config
+from rkhs_fast.engine import linear
 from rkhs_fast.engine.calls import run_sum
 from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.kernels import Kernel
@@ -54,6 +55,10 @@ class Gram:
     def _device(self) -> Any:
         return _device_named(self._device_name)
 
+    @property
+    def _is_linear(self) -> bool:
+        return self._device_name == "cpu" and linear.is_linear(self._contents[0])
+
     @cached_property
     def _tiles(self) -> Any:
         """Packed once, for all the sums and products that follow."""
@@ -81,6 +86,8 @@ class Gram:
 
     def multiply(self, vectors: Array) -> Array:
         """Return K @ v for each row v of `vectors`, indexed [output, vector, row]."""
+        if self._is_linear:
+            return self._finite(linear.multiply(*self._contents, vectors))
         # Powers of two bring any vector into single precision's range, and round nothing.
         _, exponents = np.frexp(np.abs(vectors).max(axis=1, keepdims=True))
         units = np.ldexp(1.0, exponents.clip(-1000, 1000))
@@ -92,6 +99,8 @@ class Gram:
         Bin b holds rows edges[b] to edges[b + 1], and none is empty. `diagonal` says whether
         the pairs (i, i) count.
         """
+        if self._is_linear:
+            return self._finite(linear.bin_sums(*self._contents[:2], edges, diagonal))
         upper = self._sum("upper_bin_sums", edges, diagonal)
         return upper + upper.transpose(0, 2, 1)
 

@@ -146,3 +146,13 @@ def test_mmd_is_a_metric(x, y, z):
 
     assert distance(x, y) == pytest.approx(distance(y, x), abs=1e-7)
     assert distance(x, z) <= distance(x, y) + distance(y, z) + 1e-6
+
+
+def test_the_linear_kernel_needs_no_pass_over_pairs(rng):
+    x, y = rng.normal(size=(1_000_003, 2)) + 1e6, rng.normal(size=(700_001, 2)) + (1e6 + 0.01)
+    gap = (x - 1e6).mean(0) - (y - 1e6).mean(0)
+    noise = sum((side - 1e6).var(0, ddof=1).sum() / len(side) for side in (x, y))
+    assert rk.mmd2(x, y, kernel=Linear()) == pytest.approx(gap @ gap - noise, rel=1e-9)
+    product = rk.gram_operator(x, y, kernel=Linear()) @ np.ones(len(y))
+    np.testing.assert_allclose(product, x @ y.sum(0), rtol=1e-11)
+    assert rk.mmd_test(x, y, kernel=Linear(), rng=0).pvalue == 0.001

@@ -226,7 +226,7 @@ def test_shifted_and_permuted_sums_match_dense_arithmetic(size, precision, rng):
 
 def test_blocks_of_many_tiles_give_the_same_sums(rng):
     x = rng.normal(size=(sized(7001, 37), 2))
-    lazy = Gram.of_kernel(Linear(), x)
+    lazy = Gram.of_kernel(1.0 * Linear(), x)  # the factor keeps it on the tiles
     edges = np.unique([0, len(x), *rng.integers(0, len(x), sized(300, 3))])
     totals = np.add.reduceat(x, edges[:-1])
     np.testing.assert_allclose(lazy.bin_sums(edges, diagonal=True)[0], totals @ totals.T, atol=1e-9)
