@@ -35,7 +35,7 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
 
 
 def _world() -> Any:
-    from rkhs_fast.engine.ranks import world
+    from rkhs_fast.engine.calls.ranks import world
 
     try:
         return world()

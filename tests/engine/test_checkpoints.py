@@ -11,9 +11,10 @@ import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast.engine import checkpoints, tasks
+from rkhs_fast.engine import tasks
+from rkhs_fast.engine.calls import checkpoints
+from rkhs_fast.engine.calls.fingerprints import Fingerprint
 from rkhs_fast.engine.cpu.threads import NativeJob
-from rkhs_fast.engine.fingerprints import Fingerprint
 from rkhs_fast.kernels import Gaussian, Radial
 
 X, Y = np.random.default_rng(0).normal(size=(2, 11000, 2))
@@ -145,7 +146,8 @@ def test_a_file_in_format_1_still_resumes(tmp_path, monkeypatch):
 def test_sigterm_saves_and_a_rerun_survives_kill_9(start_python, run_python, tmp_path):
     script = f"""
         import os, numpy as np, rkhs_fast as rk
-        from rkhs_fast.engine import checkpoints, tasks
+        from rkhs_fast.engine import tasks
+        from rkhs_fast.engine.calls import checkpoints
         tasks._FIRST_BATCH, tasks._BATCH_SECONDS, update = 2e7, 0.01, tasks.Progress.update
         if os.environ["SIGNAL"] == "9":
             checkpoints._SOONEST_SECONDS = checkpoints._LATEST_SECONDS = 0

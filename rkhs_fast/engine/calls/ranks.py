@@ -17,9 +17,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast import machine
-from rkhs_fast.engine.fingerprints import Fingerprint
-from rkhs_fast.engine.side_effects import SideEffects
-from rkhs_fast.engine.signals import Postponed
+from rkhs_fast.engine.calls.fingerprints import Fingerprint
+from rkhs_fast.engine.calls.side_effects import SideEffects
+from rkhs_fast.engine.calls.signals import Postponed
 from rkhs_fast.engine.tasks import Job
 
 R = TypeVar("R")

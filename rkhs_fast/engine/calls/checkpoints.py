@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from rkhs_fast.archives import read_archive, write_archive
-from rkhs_fast.engine.signals import Postponed, termination_as_exit
+from rkhs_fast.engine.calls.signals import Postponed, termination_as_exit
 from rkhs_fast.engine.tasks import Job, run_in_batches
 
 FORMAT, VERSION = "rkhs_fast checkpoint", 1

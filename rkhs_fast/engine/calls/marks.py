@@ -11,13 +11,13 @@ from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
 from rkhs_fast.config import config_context, get_config
-from rkhs_fast.engine.checkpoints import Checkpoint
-from rkhs_fast.engine.fingerprints import Fingerprint
-from rkhs_fast.engine.signals import termination_as_exit
+from rkhs_fast.engine.calls.checkpoints import Checkpoint
+from rkhs_fast.engine.calls.fingerprints import Fingerprint
+from rkhs_fast.engine.calls.signals import termination_as_exit
 from rkhs_fast.engine.tasks import Job, run_in_batches
 
 if TYPE_CHECKING:
-    from rkhs_fast.engine.ranks import Team
+    from rkhs_fast.engine.calls.ranks import Team
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -54,7 +54,7 @@ def collective(function: Callable[P, R]) -> Callable[P, R]:
         is_alone = config.comm is None or config.comm.size == 1
         if is_alone or threading.current_thread() is not threading.main_thread():
             return function(*arguments, **keywords)
-        from rkhs_fast.engine.ranks import Team
+        from rkhs_fast.engine.calls.ranks import Team
 
         # With a checkpoint, the other ranks must outlive SIGTERM until rank 0 has saved.
         with termination_as_exit() if config.checkpoint else nullcontext():
