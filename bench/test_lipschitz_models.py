@@ -12,8 +12,8 @@ from bench.peers.others import lipschitz_program
 @pytest.mark.parametrize("n", [100, 500])
 def test_against_the_whole_program(n, dataset, race, report):
     x, y = (each[:n] for each in dataset("power_plant"))
-    model = rk.LipschitzRegressor()
-    peers = {"linprog": lambda: lipschitz_program(x, y, model.alpha)}
+    model = rk.LipschitzRegressor().fit(x, y)
+    peers = {"linprog": lambda: lipschitz_program(x, y, model.alpha_)}
     seconds, results = race(lambda: model.fit(x, y).objective_, peers, patience=5)
     assert results["ours"] == pytest.approx(results["linprog"], rel=1e-7)
     ratio = seconds["linprog"] / seconds["ours"]

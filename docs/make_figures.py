@@ -73,8 +73,8 @@ def risk(figure):
         "Laplacian, alpha = √n / 2": lambda n: rk.KernelRidge(n**0.5 / 2, kernel=Laplacian(1.0)),
         "Laplacian, alpha = 0": lambda n: rk.KernelRidge(0, kernel=Laplacian(1.0)),
         "linear": lambda n: rk.KernelRidge(kernel=Linear() + Constant()),
-        "Lipschitz norm": lambda n: rk.LipschitzClassifier(0.5 / n**0.5),
-        "sup norm": lambda n: rk.LipschitzClassifier(0.5 / n**0.5, norm="sup"),
+        "Lipschitz norm": lambda n: rk.LipschitzClassifier(),
+        "sup norm": lambda n: rk.LipschitzClassifier(norm="sup"),
     }
     grid, sizes = np.linspace(-np.pi / 2, np.pi, 20001), 2 ** np.arange(4, 12)
     joint = rk.risk.Joint.on_grid(lambda x, y: 1 + 0.8 * y * np.sin(2 * x), grid, y=[-1, 1])

@@ -30,6 +30,50 @@ def test_the_curve_is_the_witness_and_ignores_a_stray_value(ax, rng):
     line, values = ax.lines[0].get_data()
     assert values == pytest.approx(result.witness(line))
     assert line.max() < 5
+    assert ax.get_legend().get_title().get_text() == "1 row outside the view"
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+@pytest.mark.parametrize(("far", "note"), [(60, ""), (6, ""), (5, "5 rows outside the view")])
+def test_the_view_crops_at_most_one_row_in_200(far, note, depth, ax, rng):
+    x, y = rng.normal(size=(5000, depth)), rng.normal(size=(1000, depth))
+    y[:far, 0] += 30
+    rk.plot.witness(rk.mmd(x[:200], y[:200]), x, y, ax=ax)
+    assert (y[:, 0] > ax.get_xlim()[1]).sum() == 5 * bool(note)
+    assert ax.get_legend().get_title().get_text() == note
+
+
+def test_a_small_far_class_stays_in_view(ax, rng):
+    y = np.arange(1000) < 4
+    x = rng.normal(size=(1000, 2)) + 50 * y[:, None]
+    assert rk.plot.decision_boundary(rk.SVC().fit(x, y), x, y, ax=ax).get_xlim()[1] > x[:, 0].max()
+
+
+def test_the_map_follows_the_names_of_the_columns(ax, rng):
+    x, y = (pd.DataFrame(side, columns=NAMES) for side in rng.normal([0, 50], size=(2, 30, 2)))
+    result = rk.mmd(x, y)
+    shading = rk.plot.witness(result, x[NAMES[::-1]], y, ax=ax).collections[0]
+    assert ax.get_xlabel() == NAMES[1]
+    assert shading.zmax == pytest.approx(result.witness(x).max(), rel=0.2)
+    with pytest.raises(ValueError, match="matched by column name"):
+        rk.plot.witness(result, *(side.add_prefix("other") for side in (x, y)))
+
+
+def test_bars_and_spectra_follow_the_weights(ax):
+    x, y, weights = [0, 1, 99], [0, 1], {"x_weights": [3, 1, 0], "y_weights": [1, 1]}
+    rk.plot.witness(rk.mmd(x, y, **weights), x, y, ax=ax, **weights)
+    bars = np.concatenate([np.abs(p.get_data().values - p.get_data().baseline) for p in ax.patches])
+    assert bars[bars > 0] / bars.max() == pytest.approx([1, 1 / 3, 2 / 3, 2 / 3])
+    rk.plot.spectrum(x, y, frequencies=[1, np.pi], ax=ax, **weights)
+    assert ax.lines[1].get_ydata()[1] == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("depth", [1, 2])
+def test_total_variations_witness_is_marked_at_the_rows(depth, ax):
+    x, y = (np.tile(np.c_[side], depth) for side in ([0, 1, 1, 2], [1, 2, 3, 3]))
+    rk.plot.witness(rk.total_variation(x, y), x, y, ax=ax)
+    values = ax.lines[0].get_ydata() if depth == 1 else ax.collections[0].get_array()
+    assert values.tolist() == [1, 1, 0, -1]
 
 
 @pytest.mark.parametrize("depth", [1, 2])
@@ -81,6 +125,10 @@ def test_each_of_three_classes_gets_a_region(ax, rng):
 
 def test_bad_input_is_named():
     x = np.eye(3)
+    with pytest.raises(TypeError, match="For a test, pass mmd"):
+        rk.plot.witness(rk.mmd_test(x, x), x, x)
+    with pytest.raises(TypeError, match="must come from a test"):
+        rk.plot.null_distribution(rk.mmd(x, x))
     with pytest.raises(ValueError, match="1 or 2 columns"):
         rk.plot.witness(rk.mmd(x, x), x, x)
     with pytest.raises(ValueError, match="column must"):

@@ -255,7 +255,7 @@ for name in "LipschitzRegressor", "LipschitzClassifier":
         x = rows(n)
         y = target(x) if name.endswith("Regressor") else np.sign(target(x))
         peer = {"the whole LP": lambda: others.lipschitz_program(x, y, 0.05)}
-        return lambda: getattr(rk, name)().fit(x, y), peer
+        return lambda: getattr(rk, name)(0.05).fit(x, y), peer
 
 
 def kernel_case(name, depth, factor=1.0):

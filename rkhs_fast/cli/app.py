@@ -102,9 +102,13 @@ def compare(
     def work() -> None:
         samples = prepare_samples(read_tables(paths, how), selection)
         comparison = run_comparison(samples, test, metrics, raw_units)
-        _show(comparison, as_json)
-        if plot is not None:
-            save_picture(comparison, plot)
+        # The picture comes first, since a closed pipe ends the command. If it fails, the report
+        # is still due.
+        try:
+            if plot is not None:
+                save_picture(comparison, plot)
+        finally:
+            _show(comparison, as_json)
 
     run(
         work,

@@ -18,11 +18,14 @@ _MOST_DIMENSIONS = 10  # beyond this, the transform cancels and leaves few digit
 _MOST_PANELS = 100_000
 _VALUES_AT_A_TIME = 1 << 21
 _MIXTURE_ERROR = 2e-3
+_MOST_SPLITS = 1000
+_MOST_NOISE = 1e-6  # as a share of the spectrum's peak
+_LOWER_DIMENSIONS = (1, 3, 6)
 
 
 def evidence(profile: Profile, dim: int) -> str:
     """A sentence on negative parts and gaps in the spectrum."""
-    lead, dim = "Numerical evidence, not proof:", min(dim, _MOST_DIMENSIONS)
+    lead, most = "Numerical evidence, not proof:", min(dim, _MOST_DIMENSIONS)
     try:
         length = _length(profile)
     except ValueError as error:
@@ -33,16 +36,26 @@ def evidence(profile: Profile, dim: int) -> str:
     def windowed(radii: Array) -> Array:
         return np.asarray(profile(radii) * np.exp(-0.5 * (radii / width) ** 2))
 
-    reach = width * (math.sqrt(dim) + 6)
-    coarse, fine = (_transform(windowed, frequencies, dim, reach, length / k) for k in (1.3, 2))
-    if not np.isfinite(fine).all():
-        return f"{lead} the profile is not finite everywhere."
-    peak, place = np.abs(fine).max(), f"in {dim} dimension{'s' * (dim > 1)}"
-    noise = 4 * np.abs(fine - coarse).max() + 1e-9 * peak
-    if fine.min() < -noise:
+    # A negative part stays in every higher dimension, but shrinks there beside the peak.
+    for each in (*(lower for lower in _LOWER_DIMENSIONS if lower < most), most):
+        reach = width * (math.sqrt(each) + 6)
+        coarse, fine = (
+            _transform(windowed, frequencies, each, reach, length / k) for k in (1.3, 2)
+        )
+        if not np.isfinite([coarse, fine]).all():
+            return f"{lead} the profile is not finite everywhere."
+        peak, place = np.abs(fine).max(), f"in {each} dimension{'s' * (each > 1)}"
+        noise = 4 * np.abs(fine - coarse).max() + 1e-9 * peak
+        if fine.min() < -noise:
+            return (
+                f"{lead} {place} the profile's spectrum is negative near the frequency "
+                f"{frequencies[fine.argmin()]:.3g} / bandwidth, so it is not positive definite "
+                "there, nor in more dimensions."
+            )
+    if noise > _MOST_NOISE * peak:
         return (
-            f"{lead} {place} the profile's spectrum is negative near the frequency "
-            f"{frequencies[fine.argmin()]:.3g} / bandwidth, which no positive definite one is."
+            f"{lead} {place} the search for a negative part is inconclusive, since the error of "
+            f"the profile's numerical spectrum may be {noise / peak:.2g} times its peak."
         )
     # A smooth profile's spectrum fades into the noise too, but slowly: a gap has a sharp edge.
     is_empty, is_full = fine < noise, fine > max(1e-3 * peak, 100 * noise)
@@ -56,7 +69,7 @@ def evidence(profile: Profile, dim: int) -> str:
     return (
         f"{lead} {place} the profile's spectrum shows no negative part and no gap at frequencies "
         f"up to {frequencies[-1]:.3g} / bandwidth."
-    )
+    ) + f" That is inconclusive for {dim} dimensions." * (dim > most)
 
 
 def density(profile: Profile, frequencies: Array, dim: int) -> Array:
@@ -142,10 +155,31 @@ def _sphere(phases: Array, dim: int) -> Array:
 def _transform(profile: Profile, frequencies: Array, dim: int, reach: float, step: float) -> Array:
     """(2π)^−d ∫ k(‖t‖) cos(ω·t) dt over the ball of radius `reach`, by Gauss-Legendre panels."""
     nodes, weights = np.polynomial.legendre.leggauss(12)
-    radii = step * (np.arange(math.ceil(reach / step))[:, None] + (nodes + 1) / 2)
-    terms = (weights * radii ** (dim - 1)).ravel() * profile(radii.ravel()) * step / 2
+    starts, widths = _panels(profile, math.ceil(reach / step), step, nodes)
+    radii = starts + widths * (nodes + 1) / 2
+    terms = (widths / 2 * weights * radii ** (dim - 1)).ravel() * profile(radii.ravel())
     matters = ~(np.abs(terms) < 1e-18 * np.abs(terms).max())
     radii, terms = radii.ravel()[matters], terms[matters] * _area(dim)
     blocks = np.array_split(frequencies, len(frequencies) * len(radii) // _VALUES_AT_A_TIME + 1)
     sums = [np.einsum("ij,j", _sphere(np.outer(block, radii), dim), terms) for block in blocks]
     return np.asarray(np.concatenate(sums) / (2 * math.pi) ** dim)
+
+
+def _panels(profile: Profile, count: int, step: float, nodes: Array) -> tuple[Array, Array]:
+    """Columns of starts and widths. A panel is halved while it holds a jump or a kink, which shows
+    in that the polynomial through its nodes misses the profile at its ends."""
+    vander = np.polynomial.legendre.legvander
+    to_ends = vander([-1, 1], len(nodes) - 1) @ np.linalg.inv(vander(nodes, len(nodes) - 1))
+    places, tolerance = (np.r_[-1, 1, nodes] + 1) / 2, 1e-11 * step * abs(profile(np.zeros(1))[0])
+    starts, splits, done = step * np.arange(count, dtype=np.float64), 0, []
+    while len(starts):
+        values = profile((starts[:, None] + step * places).ravel()).reshape(len(starts), -1)
+        with np.errstate(invalid="ignore"):
+            misses = np.einsum("ij,kj", values[:, 2:], to_ends) - values[:, :2]
+        is_rough = step * np.abs(misses).max(axis=1) > tolerance
+        splits += int(is_rough.sum())
+        is_rough &= splits <= _MOST_SPLITS
+        done.append(np.column_stack([starts, np.full(len(starts), step)])[~is_rough])
+        starts, step = np.r_[starts[is_rough], starts[is_rough] + step / 2], step / 2
+    panels = np.concatenate(done)
+    return panels[:, :1], panels[:, 1:]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import math
 from collections.abc import Iterator
 from typing import Any, ClassVar, Self
 
@@ -23,6 +24,7 @@ from rkhs_fast.solvers.lipschitz.fit import RTOL, Fit, Rows, fit
 
 _NORMS = {"lipschitz": (1, 0), "bounded": (1, 1), "sup": (0, 1)}
 """How much each counts the Lipschitz constant, and the largest absolute value."""
+_FEWEST_ROWS = 100  # a penalty that grew further would flatten every fit to a handful of rows
 
 
 class _LipschitzModel(KernelModel):
@@ -30,18 +32,24 @@ class _LipschitzModel(KernelModel):
     this `order_`. The optimum lies between `lower_bound_` and the function's `objective_`."""
 
     kernel = None
+    alpha_: Any
+    length_: Any
     lipschitz_constant_: Any
     _stored: ClassVar[tuple[str, ...]] = (
-        "order_", "points_", "lipschitz_constant_", "lower_bound_", "objective_", "values_",
+        "order_", "points_", "alpha_", "length_", "lipschitz_constant_", "lower_bound_",
+        "objective_", "values_",
     )  # fmt: skip
 
     def __init__(
-        self, alpha: float = 0.05, *, norm: str = "lipschitz", metric: str = "euclidean"
+        self, alpha: float | str = "auto", *, norm: str = "lipschitz", metric: str = "euclidean"
     ) -> None:
         self.alpha, self.norm, self.metric = alpha, norm, metric
 
     def _prepare(self, x: Array, targets: NDArray[Any], weights: Array) -> Groups:
-        checked_number(self.alpha, "alpha", zero_allowed=True)
+        if not isinstance(self.alpha, str):
+            checked_number(self.alpha, "alpha", zero_allowed=True)
+        elif self.alpha != "auto":
+            raise ValueError(f"alpha must be 'auto' or a number, not {self.alpha!r}")
         if not isinstance(self.norm, str) or self.norm not in _NORMS:
             raise ValueError(f"norm must be one of {', '.join(_NORMS)}, not {self.norm!r}")
         self.order_, _ = checked_options(self.metric, RTOL, None)
@@ -49,8 +57,17 @@ class _LipschitzModel(KernelModel):
         self.points_ = x[groups.first]
         return groups
 
-    def _solve(self, rows: Rows) -> Fit:
-        slope_price, cap_price = (float(self.alpha) * share for share in _NORMS[self.norm])
+    def _penalty(self, points: Array, weights: Array, factor: float = 1.0) -> tuple[float, float]:
+        """`alpha_` and `length_`. The penalty follows the sampling error of the mean loss."""
+        if not isinstance(self.alpha, str):
+            return float(self.alpha), 1.0
+        rate = factor / math.sqrt(max(float(weights.sum()), len(points), _FEWEST_ROWS))
+        radius = 1.0 if self.norm == "sup" else _radius(points, weights, self.order_)
+        return rate * radius, radius if self.norm == "bounded" else 1.0
+
+    def _solve(self, rows: Rows, alpha: float, length: float) -> Fit:
+        slope_share, cap_share = _NORMS[self.norm]
+        slope_price, cap_price = alpha * slope_share, alpha / length * cap_share
         if slope_price:
             return fit(rows, self.order_, slope_price, cap_price)
         # With the slope free, all that matters is which points are equal.
@@ -63,8 +80,9 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
     """Minimise the weighted mean of |yᵢ − f(xᵢ)|, plus alpha·‖f‖, over all functions f.
 
     `norm` is "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞), and `metric` is as
-    in `wasserstein`. The default `alpha` suits standardised columns, in any unit of y. A new
-    point gets the mean of the highest and the lowest value that the Lipschitz constant allows.
+    in `wasserstein`. "auto" makes `alpha_` the rows' median distance from their centre over √n,
+    so that the fit depends on the unit of neither X nor y. A new point gets the mean of the
+    highest and the lowest value that the Lipschitz constant allows.
     Memory is O(n·d). A fit takes some tens of passes over all pairs, and a prediction two.
 
     >>> model = LipschitzRegressor(alpha=0.3).fit([[0], [1], [2], [3], [4]], [0, 2, 99, 6, 8])
@@ -77,7 +95,8 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
         y = as_points(y, "y")[0][:, 0]
         groups = self._prepare(x, y, weights)
         shares = _shares(groups.weights)
-        found = self._solve(Rows(self.points_, y[groups.first], shares, shares))
+        self.alpha_, self.length_ = penalty = self._penalty(self.points_, groups.weights)
+        found = self._solve(Rows(self.points_, y[groups.first], shares, shares), *penalty)
         self.values_, self.lipschitz_constant_, self.lower_bound_, self.objective_ = found
         return self
 
@@ -90,9 +109,10 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
 class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[misc]
     """Minimise the weighted mean of max(0, 1 − yᵢ f(xᵢ)), plus alpha·‖f‖, over all functions f.
 
-    The parameters and the cost are those of `LipschitzRegressor`. Several classes are fitted one
-    against one, each pair on its own rows, and `lipschitz_constant_`, `objective_` and
-    `lower_bound_` have an entry for each pair.
+    The parameters and the cost are those of `LipschitzRegressor`. "auto" has the further factor
+    4p(1 − p), for a class's share p, so that a rare class is worth fitting. Several classes are
+    fitted one against one, each pair on its own rows, and `alpha_`, `length_`,
+    `lipschitz_constant_`, `objective_` and `lower_bound_` have an entry for each pair.
 
     >>> model = LipschitzClassifier().fit([[0], [1], [3], [4]], list("aabb"))
     >>> model.predict([[1.9], [2.1]]).tolist(), model.decision_function([[2.5]]).round(6).tolist()
@@ -110,15 +130,19 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
         if len(present) < 2:
             raise ValueError("y needs two or more classes that have weight, but has only 1 class")
         self.classes_, values = classes[present], np.empty((len(present) - 1, len(self.codes_)))
-        fits: list[Fit] = []
+        fits: list[tuple[float, ...]] = []
         with Progress(len(present) * (len(present) - 1) / 2, "Pairs of classes") as progress:
             for _, second, (rivals, rows) in self._pairs():
                 shares, is_second = _shares(groups.weights[rows]), self.codes_[rows] == second
                 weighted = shares * is_second, shares * ~is_second
-                fits.append(self._solve(Rows(self.points_[rows], 2.0 * is_second - 1, *weighted)))
-                values[rivals, rows] = fits[-1].values
+                balance = 4 * float(weighted[0].sum() * weighted[1].sum())
+                points = self.points_[rows]
+                penalty = self._penalty(points, groups.weights[rows], balance)
+                found = self._solve(Rows(points, 2.0 * is_second - 1, *weighted), *penalty)
+                values[rivals, rows] = found.values
+                fits.append((*penalty, *found[1:]))
                 progress.update(len(fits))
-        numbers = np.array([found[1:] for found in fits]).T.copy()
+        self.alpha_, self.length_, *numbers = np.array(fits).T.copy()
         self.lipschitz_constant_, self.lower_bound_, self.objective_ = numbers
         self.values_ = values
         return self
@@ -156,3 +180,21 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
 def _shares(weights: Array) -> Array:
     weights = weights / weights.max()
     return np.asarray(weights / weights.sum())
+
+
+def _radius(points: Array, weights: Array, order: float) -> float:
+    """The median of the non-zero distances from the columns' medians, or 1 if there are none."""
+    offsets = points - _median(points, weights)
+    sizes = np.abs(offsets).max(axis=1)
+    if not (is_away := sizes > 0).any():
+        return 1.0
+    # Each row in a unit of its own, which keeps its squares in range.
+    distances = np.linalg.norm(offsets[is_away] / sizes[is_away, None], order, axis=1)
+    return float(_median(distances * sizes[is_away], weights[is_away]))
+
+
+def _median(values: Array, weights: Array) -> Array:
+    """Midway between the lowest and the highest, however the weights' sums round."""
+    levels = [0.5 - 1e-12, 0.5 + 1e-12]
+    ends = np.quantile(values, levels, axis=0, weights=weights, method="inverted_cdf")
+    return np.asarray(ends.mean(axis=0))

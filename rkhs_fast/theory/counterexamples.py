@@ -3,31 +3,42 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
 import numpy as np
 
-from rkhs_fast.kernels import Kernel, Polynomial
+from rkhs_fast.distances.mmd import mmd
+from rkhs_fast.kernels import Gaussian, Kernel
 from rkhs_fast.kernels.diagnosis import diagnose
+from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.kernels.stationary import map_bandwidths
 from rkhs_fast.kernels.support import Extent, support_of
 from rkhs_fast.samples import Array
 
 # Inside the band, the characteristic functions then differ by at most 2·sin(½)^28, or 2e-9.
 _ORDER_FOR_A_BAND = 28
+_PLAIN_MMD2 = 1.1e-3
+_LARGEST_TERMS = 2e5  # their rounding stays below 1e-10
 
 
 @dataclass(frozen=True, eq=False)
 class Counterexample:
-    """Two weighted sets that share no point, and whose MMD under `kernel` is 0 but for rounding."""
+    """Two weighted sets that share no point, and whose MMD under `kernel` is 0 but for rounding.
+
+    Attributes:
+        length: The scale on which they differ: MMD² is above 1e-3 under `Gaussian(length / 4)`.
+    """
 
     x: Array
     x_weights: Array
     y: Array
     y_weights: Array
     kernel: Kernel
+    length: float
 
     def sample(self, n: int, rng: Any = None) -> tuple[Array, Array]:
         """Draw n rows from each distribution. `rng` is a seed or a NumPy generator."""
@@ -46,6 +57,9 @@ def counterexample(kernel: Kernel, *, dim: int = 1) -> Counterexample:
     hides exactly, so MMD² is some 1e-18 of k(x, x).) For a polynomial, P and Q are two Chebyshev
     quadrature rules, which share all moments up to its degree. A "median" bandwidth is taken as 1.
 
+    `length` is 1/b for a band. For a polynomial it is 1, or less if points that far apart would
+    make the kernel so large that rounding lifts MMD² above 1e-10.
+
     >>> from rkhs_fast.kernels import Linear
     >>> pair = counterexample(Linear())
     >>> pair.x.ravel(), pair.x_weights, pair.y.ravel(), pair.y_weights
@@ -62,15 +76,42 @@ def counterexample(kernel: Kernel, *, dim: int = 1) -> Counterexample:
     if support.extent == Extent.BAND:
         # Each degree differentiates the transform, which costs a power and brings down a factor.
         places, weights = _finite_difference(_ORDER_FOR_A_BAND + 6 * degree)
-        places /= np.ravel(support.band)[0]
+        stretch = length = 1 / float(np.ravel(support.band)[0])
     else:
         places, weights = _chebyshev(degree + 1)
-        scales = [term.scale for term in kernel.terms if isinstance(term, Polynomial)]
-        places /= math.sqrt(max([1.0, *scales]))  # keeps the kernel's values, and rounding, small
-    points = np.zeros((len(places), found.dim))
-    points[:, 0] = places
+        stretch, length = _stretch(kernel, places, weights, found.dim)
+    points = _on_first_column(stretch * places, found.dim)
     p, q = (side / side.sum() for side in (weights[::2], weights[1::2]))
-    return Counterexample(points[::2].copy(), p, points[1::2].copy(), q, kernel)
+    return Counterexample(points[::2].copy(), p, points[1::2].copy(), q, kernel, length)
+
+
+def _stretch(kernel: Kernel, places: Array, weights: Array, dim: int) -> tuple[float, float]:
+    """Return a half-width that shows the difference, as far as rounding allows, and `length`."""
+    sides = {"x_weights": weights[::2], "y_weights": weights[1::2]}
+
+    def is_plain(half: float) -> bool:
+        found = mmd(half * places[::2], half * places[1::2], kernel=Gaussian(0.25), **sides)
+        return found.value**2 > _PLAIN_MMD2
+
+    def terms(half: float) -> float:
+        """A bound on the sizes of all that cancels in MMD²."""
+        points = _on_first_column(half * places, dim)
+        try:
+            (diagonal,) = Formula(kernel.expression(Frame((points,)))).diagonal(points)
+        except OverflowError:
+            return math.inf
+        return float(2 * np.average(np.sqrt(diagonal), weights=weights)) ** 2
+
+    halves = np.exp2(np.arange(-8600, 200) / 16).tolist()
+    needed = halves[bisect_left(halves, True, hi=len(halves) - 1, key=is_plain)]
+    limit = max(_LARGEST_TERMS, 2 * terms(0.0))  # no width undoes a large value at the origin
+    allowed = halves[bisect_left(halves, True, lo=1, key=lambda half: not terms(half) <= limit) - 1]
+    half = min(max(needed, 1.0), allowed)
+    return half, min(half / needed, 1.0)
+
+
+def _on_first_column(places: Array, dim: int) -> Array:
+    return np.pad(places[:, None], [(0, 0), (0, dim - 1)])
 
 
 def _finite_difference(order: int) -> tuple[Array, Array]:

@@ -7,12 +7,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rkhs_fast.samples import ROUNDING, Array, Data
+from rkhs_fast.samples import ROUNDING, Array, Data, as_points
 
 
 @dataclass(frozen=True)
 class Loss:
-    """Called on targets and predictions, which broadcast.
+    """Called on targets and predictions of one shape. Either may be a single number.
 
     `minimiser(y, chances)` gives the t of least Σⱼ chances[i, j]·L(y[j], t) for each row i.
     """
@@ -23,10 +23,39 @@ class Loss:
     needs_signs: bool = field(default=False, repr=False)
 
     def __call__(self, y: Data, t: Data) -> Array:
-        y, t = np.asarray(y, np.float64), np.asarray(t, np.float64)
+        y, t = _checked(y, "y"), _checked(t, "t")
+        if y.ndim and t.ndim and y.shape != t.shape:
+            raise ValueError(f"y has shape {y.shape} but t has shape {t.shape}: they must be equal")
+        return self.broadcast(y, t)
+
+    def broadcast(self, y: Array, t: Array) -> Array:
+        """The losses of finite arrays whose shapes broadcast."""
         if self.needs_signs and (others := y[np.abs(y) != 1]).size:
             raise ValueError(f"the {self.name} loss needs labels of -1 and 1, not {others[0]:g}")
         return np.asarray(self.formula(y, t), np.float64)
+
+
+def _checked(data: Data, argument: str) -> Array:
+    shape = np.shape(data)
+    return as_points(data if len(shape) in (1, 2) else np.ravel(data), argument)[0].reshape(shape)
+
+
+def _is_wrong(y: Array, t: Array) -> Data:
+    """For labels of −1 and 1, t is a score. For any others it is a label."""
+    if (np.abs(y) == 1).all():
+        return (y > 0) != (t > 0)
+    # A sample may lack a class, so an unseen whole number passes for one.
+    is_label = np.isin(t, y) | ((t % 1 == 0) & (t >= min(y.min(), 0)))
+    if not is_label.all():
+        raise ValueError(
+            f"the prediction {t[~is_label][0]:g} is not a label: under the zero_one loss, "
+            "a score needs labels of -1 and 1"
+        )
+    return y != t
+
+
+def _mode(y: Array, chances: Array) -> Array:
+    return np.asarray(y[chances.argmax(axis=1)])
 
 
 def _mean(y: Array, chances: Array) -> Array:
@@ -48,7 +77,7 @@ def _majority(y: Array, chances: Array) -> Array:
 squared = Loss("squared", lambda y, t: (y - t) ** 2, _mean)
 absolute = Loss("absolute", lambda y, t: np.abs(y - t), _median)
 hinge = Loss("hinge", lambda y, t: np.maximum(1 - y * t, 0), _majority, needs_signs=True)
-zero_one = Loss("zero_one", lambda y, t: (y > 0) != (t > 0), _majority, needs_signs=True)
+zero_one = Loss("zero_one", _is_wrong, _mode)
 # This loss has no least value, so its minimiser is taken among predictions within ±1.
 linear = Loss("linear", lambda y, t: -2 * y * t, _majority, needs_signs=True)
 

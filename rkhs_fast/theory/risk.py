@@ -25,7 +25,8 @@ __all__ = [
 def empirical(f: Any, x: Data, y: Data, loss: Loss | str, *, weights: Data = None) -> float:
     """Return Σ wᵢ L(yᵢ, f(xᵢ)) / Σ wᵢ, at the cost of evaluating f.
 
-    For a classifier, y holds its own labels, and the second of its two classes counts as 1.
+    For a classifier, y holds its own labels. The hinge and linear losses judge its decision
+    function, with the second of its two classes as 1. The others judge the label it predicts.
 
     >>> empirical(lambda x: 2 * x, [0, 1, 2], [0, 2, 7], "squared")
     3.0
@@ -47,8 +48,8 @@ class ExcessRisk(NamedTuple):
 class Joint:
     """The distribution that gives the pair (x[i], y[j]) the chance `probabilities[i, j]`.
 
-    The probabilities are scaled to sum to 1, and the points must differ. Every method takes time
-    and memory in proportion to that table.
+    The probabilities are scaled to sum to 1, and no point or target may repeat. Every method
+    takes time and memory in proportion to that table.
 
     >>> joint = Joint([0, 1], [-1, 1], [[3, 1], [0, 4]])
     >>> joint.bayes_function("hinge").tolist(), joint.bayes_risk("zero_one")
@@ -67,15 +68,24 @@ class Joint:
             raise ValueError("probabilities must be non-negative, and not all zero")
         if len(np.unique(self.x + 0.0, axis=0)) < len(self.x):
             raise ValueError("x repeats a point: add up its rows of probabilities")
+        if len(np.unique(self.y)) < len(self.y):
+            raise ValueError("y repeats a value: add up its columns of probabilities")
         table = table / table.max()
         self.probabilities: Array = table / table.sum()
 
     @classmethod
-    def on_grid(cls, density: Callable[[Array, float], Data], *axes: Data, y: Data) -> Joint:
+    def on_grid(
+        cls,
+        density: Callable[[Array, float], Data],
+        *axes: Data,
+        y: Data,
+        discrete: bool | None = None,
+    ) -> Joint:
         """Tabulate `density(points, one y)`, which need not integrate to 1, on the axes' product.
 
-        Each axis ascends, and is weighted by the trapezoid rule. The values of `y` count equally:
-        they are the labels, or an even grid.
+        Each axis ascends, and is weighted by the trapezoid rule. Each value of `y` is weighted by
+        the width of its cell, unless it is `discrete`, as labels and counts are. That matters only
+        for uneven values, and must be stated if those are whole numbers.
 
         >>> density = lambda x, y: np.exp(-((x - y) ** 2) / 2)
         >>> joint = Joint.on_grid(density, np.linspace(-8, 8, 2000), y=[-1, 1])
@@ -93,7 +103,8 @@ class Joint:
             for each in (ticks, widths)
         )
         columns = [_vector(density(points, each), "the density", count) for each in y.tolist()]
-        return cls(points, y, np.column_stack(columns) * sides.prod(axis=1)[:, None])
+        volumes = np.outer(sides.prod(axis=1), _cells(y, discrete))
+        return cls(points, y, np.column_stack(columns) * volumes)
 
     def sample(self, n: int, rng: Any = None) -> tuple[Array, Array]:
         """Draw n independent rows and their targets."""
@@ -115,9 +126,9 @@ class Joint:
         """Return the prediction of least risk at each point of `x`.
 
         That is y's conditional mean for the squared loss, its median for the absolute loss, and
-        the likelier label for the others. The linear loss is minimised over |f| ≤ 1.
+        the likeliest label for the others. The linear loss is minimised over |f| ≤ 1.
         """
-        (loss := as_loss(loss))(self.y, 0.0)  # refuses labels that the loss cannot take
+        (loss := as_loss(loss))(self.y, self.y)  # refuses labels that the loss cannot take
         # Any prediction will do at a point that never occurs.
         is_possible = self.probabilities.any(axis=1, keepdims=True)
         table = np.where(is_possible, self.probabilities, self.probabilities.sum(axis=0))
@@ -141,14 +152,33 @@ class Joint:
         return ExcessRisk(risk, bayes, least - bayes, risk - least)
 
 
+def _cells(y: Array, discrete: bool | None) -> Array:
+    """The relative width of each value's cell."""
+    values, positions = np.unique(y, return_inverse=True)
+    if discrete or len(values) < 3:
+        return np.ones(len(y))
+    if discrete is None and not (values % 1).any() and np.ptp(np.diff(values)):
+        raise ValueError(
+            "y holds unevenly spaced whole numbers: pass discrete=True if they are labels or "
+            "counts, or discrete=False if they are a grid"
+        )
+    return np.asarray(np.gradient(values)[positions] / np.ptp(values))
+
+
 def _losses(f: Any, x: Data, y: Data, loss: Loss, *, paired: bool) -> Array:
     """The loss at each row for its own target if `paired`, and otherwise for every target."""
     count = len(x) if paired else None
-    if loss.needs_signs and hasattr(f, "classes_"):
-        codes = _codes(y, f.classes_, count)
+    if hasattr(f, "classes_") and not loss.needs_signs:
         if loss is zero_one:
-            predicted = _codes(f.predict(x), f.classes_, len(x))
+            # A classifier's training rows may have lacked one of a distribution's labels.
+            classes = y if not paired and np.isin(f.classes_, y).all() else f.classes_
+            codes, predicted = _codes(y, classes, count), _codes(f.predict(x), classes, len(x))
             return np.asarray((predicted if paired else predicted[:, None]) != codes, np.float64)
+        if np.asarray(np.asarray(f.classes_).tolist()).dtype.kind not in "biuf":
+            raise ValueError(f"the {loss.name} loss needs classes that are numbers: use zero_one")
+        f = f.predict(x)
+    elif hasattr(f, "classes_"):
+        codes = _codes(y, f.classes_, count)
         if len(f.classes_) != 2:
             raise ValueError(f"the {loss.name} loss is for two classes, not {len(f.classes_)}")
         if not hasattr(f, "decision_function"):
@@ -157,7 +187,7 @@ def _losses(f: Any, x: Data, y: Data, loss: Loss, *, paired: bool) -> Array:
     names = ("witness", "decision_function", "predict")
     f = next((getattr(f, name) for name in names if hasattr(f, name)), f)
     values = _vector(f(x) if callable(f) else f, "f(x)", len(x))
-    return loss(_vector(y, "y", count), values if paired else values[:, None])
+    return loss.broadcast(_vector(y, "y", count), values if paired else values[:, None])
 
 
 def _codes(labels: Data, classes: Any, count: int | None) -> Array:

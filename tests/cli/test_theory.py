@@ -1,9 +1,12 @@
+import re
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 import rkhs_fast as rk
+from rkhs_fast.cli import app, main, picture
 from rkhs_fast.kernels import Gaussian
 
 
@@ -51,6 +54,32 @@ def test_the_picture_shows_names_as_text(command, save):
     picture = Path("page.SVG").read_text(encoding="utf-8")
     assert r"$\oops{$ 体重" in picture
     assert "kind is a" in picture
+
+
+@pytest.mark.parametrize("options", [[], ["--kernel", "laplacian"], ["--bandwidth", "9"]])
+def test_a_bandwidth_not_given_is_chosen_on_the_drawn_columns(options, command, save, rng):
+    rows = np.c_[np.arange(200) % 2, rng.normal(size=(200, 30))]
+    rows[::2, 1] += 2
+    path = save("\n".join(",".join(map(str, row)) for row in [[f"c{n}" for n in range(31)], *rows]))
+    command.text("compare", path, "--by", "c0", "--seed", "0", "--plot", "page.svg", *options)
+    width, source = re.search(
+        r"bandwidth ([\d.]+), ([a-z ]+) -", Path("page.svg").read_text("utf-8")
+    ).groups()
+    if "--bandwidth" in options:
+        assert (width, source) == ("9", "as in the test")
+    else:
+        assert (float(width) < 3, source) == (True, "chosen on this column")
+
+
+def test_the_picture_is_saved_before_the_report_and_from_few_rows(files, monkeypatch, rng):
+    events, spectrum = [], rk.plot.spectrum
+    monkeypatch.setattr(picture, "_MOST_ROWS", 30)
+    monkeypatch.setattr(app, "_show", lambda *_: events.append(Path("page.png").exists()))
+    monkeypatch.setattr(
+        rk.plot, "spectrum", lambda x, y, **rest: events.append(len(x)) or spectrum(x, y, **rest)
+    )
+    assert main(["compare", *files(*rng.normal(size=(2, 99, 2))), "--plot", "page.png"]) == 0
+    assert events == [30, True]
 
 
 def test_one_constant_column_under_a_linear_kernel_is_drawn(command, save):

@@ -46,7 +46,8 @@ def objective(model, x, y, weights):
     slope = (np.abs(f[:, None] - f) / np.where(lengths, lengths, np.inf)).max()
     is_hinge = isinstance(model, rk.LipschitzClassifier)
     loss = np.average(np.maximum(1 - y * f, 0) if is_hinge else np.abs(y - f), weights=weights)
-    return loss + model.alpha * np.dot(NORMS[model.norm], [slope, np.abs(f).max()])
+    alpha, length = np.ravel([model.alpha_, model.length_])
+    return loss + alpha * np.dot(NORMS[model.norm], [slope, np.abs(f).max() / length])
 
 
 def sample(kind, rng, n, d=2):
@@ -122,6 +123,34 @@ def test_the_default_beats_interpolation(kind, rng):
     rough = kind(norm="sup").fit(*train)
     assert rough.score(*train) > 0.98
     assert kind().fit(*train).score(*test) > max(rough.score(*test) + 0.02, 0.75)
+
+
+@pytest.mark.parametrize("edge", [1.4, 2.2])
+def test_the_default_finds_a_rare_class(edge):
+    x = np.random.default_rng(0).normal(size=(2000, 2))
+    y = x[:, 0] > edge
+    found = rk.LipschitzClassifier().fit(x, y).predict(x)
+    assert found[y].mean() > 0.6
+    assert found[~y].mean() < 0.002
+
+
+def test_the_default_penalty_is_the_radius_over_the_root_of_the_rows(rng):
+    x, y = sample(rk.LipschitzClassifier, rng, 400)
+    expected = np.median(np.linalg.norm(x - np.median(x, axis=0), axis=1)) / 20
+    assert rk.LipschitzRegressor().fit(x, y).alpha_ == pytest.approx(expected)
+    assert rk.LipschitzClassifier().fit(x, y).alpha_ == pytest.approx([expected * y.var()])
+    assert rk.LipschitzRegressor().fit(x, y, 1 / 400).alpha_ == pytest.approx(expected)
+    assert rk.LipschitzRegressor(0.3).fit(x, y).alpha_ == 0.3
+
+
+@pytest.mark.parametrize("norm", NORMS)
+@pytest.mark.parametrize("kind", KINDS)
+def test_the_default_ignores_the_unit_and_takes_weights_as_repeats(kind, norm, rng):
+    (x, y), counts = sample(kind, rng, 120), rng.integers(4, size=120)
+    expected = function(kind(norm=norm).fit(x.repeat(counts, 0), y.repeat(counts)), x + 0.1)
+    for unit in 1e-150, 1, 1000, 1e150:
+        found = function(kind(norm=norm).fit(x * unit, y, counts), (x + 0.1) * unit)
+        np.testing.assert_allclose(found, expected, atol=1e-6)
 
 
 def test_several_classes_vote_by_pairs(rng):
@@ -201,7 +230,13 @@ def test_a_wrong_solution_from_highs_is_not_believed(monkeypatch, rng):
 @pytest.mark.parametrize("kind", KINDS)
 def test_bad_input_is_named(kind, rng):
     x, y = sample(kind, rng, 20)
-    for name, value in [("alpha", -1), ("alpha", np.inf), ("norm", "l2"), ("metric", "cosine")]:
+    for name, value in [
+        ("alpha", -1),
+        ("alpha", "big"),
+        ("alpha", np.inf),
+        ("norm", "l2"),
+        ("metric", "cosine"),
+    ]:
         with pytest.raises(ValueError, match=f"{name} must be"):
             kind(**{name: value}).fit(x, y)
     x[0] = 1e200

@@ -27,6 +27,9 @@ BLIND = [
     (Constant(), lambda x: power(x, 0), 1.0),
     (Constant(0) * Gaussian(1.0), lambda x: 0 * power(x, 0), 1.0),
     (Polynomial(10), lambda x: power(x, 10), 1.0),
+    (Polynomial(15), lambda x: power(x, 15), 1.0),
+    (Polynomial(3, scale=100), lambda x: power(x, 3, 1, 100), 1.0),
+    (Polynomial(3, scale=1000), lambda x: power(x, 3, 1, 1000), 1.0),
     (Polynomial(3, 0, 1e4), lambda x: power(x, 3, 0, 1e4), 0.01),
     (Polynomial(2) * Polynomial(3) + Linear(), lambda x: power(x, 5) + x @ x.T, 1.0),
 ]
@@ -43,6 +46,16 @@ def test_the_pair_is_hidden_from_its_kernel_and_plain_to_a_gaussian(kernel, matr
     points, signed = np.r_[pair.x, pair.y], np.r_[pair.x_weights, -pair.y_weights]
     assert abs(signed @ matrix(points) @ signed) < 1e-10
     assert signed @ naive.gaussian(points, points, bandwidth / 4) @ signed > 1e-3
+    assert signed @ naive.gaussian(points, points, pair.length / 4) @ signed > 1e-3
+
+
+@pytest.mark.parametrize(("degree", "scale"), [(15, 1), (18, 1), (40, 1), (5, 1e4), (3, 1e200)])
+def test_the_length_shrinks_only_where_rounding_would_show(degree, scale):
+    pair = rk.counterexample(Polynomial(degree, scale=scale))
+    assert (pair.length == 1) == (degree == 15)
+    points, signed = np.r_[pair.x, pair.y], np.r_[pair.x_weights, -pair.y_weights]
+    assert abs(signed @ power(points, degree, 1, scale) @ signed) < 1e-10
+    assert signed @ naive.gaussian(points, points, pair.length / 4) @ signed > 1e-3
 
 
 def test_bandwidths_for_each_column_set_the_dimension():
