@@ -43,6 +43,14 @@ def test_the_view_crops_at_most_one_row_in_200(far, note, depth, ax, rng):
     assert ax.get_legend().get_title().get_text() == note
 
 
+def test_bars_stand_on_zero_when_a_far_cluster_is_the_difference(ax, rng):
+    x, y = rng.normal(size=(2, 1000))
+    y[:60] += 15
+    bars = rk.plot.witness(rk.mmd(x, y), x, y, ax=ax).patches[1].get_data()
+    assert bars.baseline == 0
+    assert bars.values[bars.edges[1:] > 8].sum() / bars.values.sum() == pytest.approx(0.06)
+
+
 def test_a_small_far_class_stays_in_view(ax, rng):
     y = np.arange(1000) < 4
     x = rng.normal(size=(1000, 2)) + 50 * y[:, None]

@@ -62,14 +62,15 @@ class _Function(NamedTuple):
     def of(cls, at: Callable[[Array], Array], samples: Sequence[Sample]) -> _Function:
         few = [each.few() for each in samples]
         rows = np.unique(np.concatenate([each.points for each in few]), axis=0)
-        if at(rows).any() and not at(np.nextafter(rows, np.inf)).any():
+        if (values := at(rows)).any() and not at(np.nextafter(rows, np.inf)).any():
             return cls(at, 0.0, rows)
         # Adding a constant leaves a witness a witness, so 0 need not lie between the samples.
         low, high = sorted(
             float(np.quantile(at(points), 0.5, weights=shares, method="inverted_cdf"))
             for points, shares in few
         )
-        return cls(at, 0.0 if low <= 0 <= high else (low + high) / 2, None)
+        is_near_zero = low <= 0 <= high or min(-values.min(), values.max()) > np.ptp(values) / 10
+        return cls(at, 0.0 if is_near_zero else (low + high) / 2, None)
 
 
 def _curve(ax: Axes, function: _Function, samples: Sequence[Sample], view: View) -> list[Any]:
