@@ -143,7 +143,7 @@ def on_host(data: Data) -> Data:
     """Copy an array that lies on a GPU, as CuPy's and PyTorch's may. Anything else is returned."""
     # PyTorch refuses the interface to a tensor that has a gradient, so it is asked first.
     if hasattr(type(data), "detach") and hasattr(type(data), "cpu"):
-        return data.detach().cpu()
+        return data.detach().cpu().float() if "bfloat" in str(data.dtype) else data.detach().cpu()
     if hasattr(type(data), "__cuda_array_interface__") and hasattr(type(data), "get"):
         return data.get()
     return data  # Numba's and JAX's arrays copy themselves when NumPy asks
@@ -151,6 +151,10 @@ def on_host(data: Data) -> Data:
 
 def _real_matrix(data: Data, argument: str, in_place: bool) -> Array:
     data = on_host(data)
+    if hasattr(type(data), "__cuda_array_interface__") and not hasattr(type(data), "__array__"):
+        raise TypeError(
+            f"{argument} lies on a GPU, and cannot copy itself: pass cupy.asarray of it"
+        )
     if hasattr(type(data), "toarray"):
         data = data.toarray()
     try:

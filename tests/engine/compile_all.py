@@ -10,6 +10,7 @@ import numpy as np
 
 from rkhs_fast import kernels as k
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.accuracy import Accuracy
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
 from tests.devices import every_operation
@@ -83,8 +84,16 @@ def into(folder):
             bits, diagonal=True
         ),
         "shifts double": lambda: _matrix("double", 2, g, g).shifted_sums(edges[2:], bits[:1]),
+        "repaired store double": lambda: _matrix("double", 5, g).store(),
+        "repaired bins single": lambda: _matrix("single", 130, k.Matern(1.0, 0.5)).bin_sums(
+            edges, diagonal=True
+        ),
         "store single": lambda: _matrix("single", 2, everything).store(),
     }
+    thresholds = Accuracy.thresholds
     for name, call in calls.items():
+        # Nothing is computed, so the points' norms read as 0, and would never ask for repairs.
+        norm = math.inf if name.startswith("repaired") else 0.0
+        Accuracy.thresholds = lambda self, _, zeros, norm=norm: thresholds(self, norm, zeros)
         call()
         Path(folder, f"{name}.ptx").write_text([p for p in launched if "reduce_piece" in p][-1])

@@ -46,6 +46,7 @@ def test_every_kernel_compiles_for_a_gpu(run_python, tmp_path):
     for name in "bins single", "bins double", "product single", "subsets single", "shifts double":
         assert ".local" not in ptx[name]
         assert "call" not in re.findall(r"^\s*(\w+)", ptx[name], re.MULTILINE)
+    assert ".local" in ptx["repaired bins single"]
     # Vector loads, and double precision only for the running total.
     assert set(re.findall(r"ld\.shared\S+", ptx["bins single"])) == {"ld.shared.v4.f32"}
     assert set(re.findall(r"ld\.shared\S+", ptx["bins double"])) == {"ld.shared.v2.f64"}

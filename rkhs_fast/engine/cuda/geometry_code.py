@@ -181,6 +181,8 @@ def _repair(method: Method, layout: Layout) -> Any:
         norm = operands.norms[tile.row + position(tile.y, i)]
         return norm * (past if norm > limit else within)
 
+    entries = side * side  # a local array's size must be a constant
+
     @inlined
     def exact(operands: Operands, points: Any, row: int, column: int) -> Any:
         total = 0.0
@@ -202,11 +204,11 @@ def _repair(method: Method, layout: Layout) -> Any:
         if trusted:
             return
         # Registers have no addresses, so this rare loop works on a copy in memory.
-        copy = cuda.local.array(side * side, dtype)
+        copy = cuda.local.array(entries, dtype)
         for i in range(side):
             for j in range(side):
                 copy[i * side + j] = totals[i, j]
-        for entry in range(side * side):
+        for entry in range(entries):
             i, j = entry // side, entry % side
             if not copy[entry] >= threshold(operands, tile, i):
                 row, column = tile.row + position(tile.y, i), tile.column + position(tile.x, j)
