@@ -143,7 +143,8 @@ def on_host(data: Data) -> Data:
     """Copy an array that lies on a GPU, as CuPy's and PyTorch's may. Anything else is returned."""
     # PyTorch refuses the interface to a tensor that has a gradient, so it is asked first.
     if hasattr(type(data), "detach") and hasattr(type(data), "cpu"):
-        return data.detach().cpu().float() if "bfloat" in str(data.dtype) else data.detach().cpu()
+        data = data.detach().cpu()
+        return data.float() if "bfloat" in str(data.dtype) else data  # a type that NumPy lacks
     if hasattr(type(data), "__cuda_array_interface__") and hasattr(type(data), "get"):
         return data.get()
     return data  # Numba's and JAX's arrays copy themselves when NumPy asks

@@ -140,7 +140,6 @@ def kernel_sum(name, x, bandwidth):
         "Sinc": over_columns(lambda t: t.div_(np.pi).sinc_()),
         "Energy": lambda a, b: squares(a, b).sqrt_(),
         "Polynomial": lambda a, b: (a @ b.T).add_(1).pow_(3),
-        "Linear": lambda a, b: a @ b.T,
         "Radial": lambda a, b: squares(a, b).add_(1).reciprocal_(),
     }[name]
     parts = torch.from_numpy(x / bandwidth).split(512)

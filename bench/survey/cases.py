@@ -94,6 +94,14 @@ def _(n):
     return lambda: rk.mmd2(x, y, kernel=KERNEL), blocked(x, y)
 
 
+@job("mmd2, energy kernel on the line", 100_000, growth=1)
+def _(n):
+    from scipy.stats import energy_distance
+
+    x, y = (side[:, 0].copy() for side in pair(n))
+    return lambda: rk.mmd2(x, y, kernel=kernels.Energy()), {"SciPy": lambda: energy_distance(x, y)}
+
+
 @job("mmd, weighted, and its witness", 3000)
 def _(n):
     (x, y), weights = pair(n), np.linspace(1, 2, n)
@@ -270,6 +278,8 @@ def kernel_case(name, depth, factor=1.0):
     if name == "Radial":
         kernel = kind(lambda squared: 1 / (1 + squared), bandwidth)
     half, peer = len(x) // 2, {"PyTorch": lambda: others.kernel_sum(name, x, bandwidth)}
+    if name == "Linear":
+        peer = {"NumPy": lambda: [(z.mean(0), z.var(0)) for z in (x[:half], x[half:])]}
     return lambda: rk.mmd2(x[:half], x[half:], kernel=kernel or kind()), peer
 
 

@@ -13,7 +13,7 @@ from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import resumable
-from rkhs_fast.kernels import Kernel
+from rkhs_fast.kernels import Energy, Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, middle_of
@@ -111,11 +111,27 @@ def mmd2_terms(
 
 
 def _from_sums(kernel: Kernel, pooled: Pool, m: int, unbiased: bool) -> float:
+    if kernel == Energy() and pooled.shape[1] == 1 and get_config().device == "cpu":
+        return _energy_on_the_line(pooled[:m][:, 0], pooled[m:][:, 0], unbiased)
     matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
     edges = np.array([0, m, len(pooled)])
     (within_x, across), (_, within_y) = matrix.bin_sums(edges, diagonal=not unbiased)[0].tolist()
     value, size = mmd2_terms(within_x, within_y, across, m, len(pooled) - m, bool(unbiased))
     return float(value) if unbiased else above_rounding(value, size)
+
+
+def _energy_on_the_line(x: Array, y: Array, unbiased: bool) -> float:
+    """The V-statistic is ∫ (F − G)² for the two distribution functions, which takes a sort."""
+    x, y = np.sort(x), np.sort(y)
+    pooled = np.concatenate([x, y])
+    order = pooled.argsort(kind="stable")  # which only merges the two runs
+    from_x = np.cumsum(order[:-1] < len(x))
+    gaps = from_x / len(x) - (np.arange(1, len(pooled)) - from_x) / len(y)
+    value = (np.diff(pooled[order]) * gaps**2).sum()
+    for side in (x, y) if unbiased else ():
+        shares = np.arange(1, len(side)) / len(side)
+        value -= (np.diff(side) * shares * (1 - shares)).sum() / (len(side) - 1)
+    return float(value)
 
 
 def above_rounding(square: float, size: float) -> float:

@@ -156,3 +156,10 @@ def test_the_linear_kernel_needs_no_pass_over_pairs(rng):
     product = rk.gram_operator(x, y, kernel=Linear()) @ np.ones(len(y))
     np.testing.assert_allclose(product, x @ y.sum(0), rtol=1e-11)
     assert rk.mmd_test(x, y, kernel=Linear(), rng=0).pvalue == 0.001
+
+
+@given(st.integers(2, 30), st.integers(2, 30), st.booleans(), st.integers(0, 99))
+def test_the_energy_kernel_on_the_line_matches_the_oracle(m, n, unbiased, seed):
+    x, y = np.split(np.random.default_rng(seed).integers(0, 20, m + n), [m])
+    found = rk.mmd2(x + 1.7e9, y + 1.7e9, kernel=Energy(), unbiased=unbiased)
+    assert found == pytest.approx(naive.mmd2(naive.energy, x, y, unbiased), abs=1e-12)
