@@ -35,6 +35,8 @@ def measure(case):
         if not found:
             ours()
             found["first call"] = time.perf_counter() - started
+            for peer in peers.values():
+                peer()  # some compile too
         contenders = {"ours": ours} | {
             name: peer
             for name, peer in peers.items()
