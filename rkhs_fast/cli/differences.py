@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
 from rkhs_fast.cli.features.schema import Feature, Schema
 from rkhs_fast.cli.reading.table import Table
+from rkhs_fast.cli.samples import Samples
 from rkhs_fast.samples import Array
 
 
@@ -42,6 +44,22 @@ def column_differences(schema: Schema, x: Table, y: Table) -> list[Difference]:
         for feature in schema.features
     ]
     return sorted(found, key=lambda difference: -difference.distance)
+
+
+def missing_differences(samples: Samples, alpha: float) -> dict[str, list[float]]:
+    """The columns whose share of missing numbers differs, which the test on whole rows cannot see.
+
+    Each gets a two-proportion test, at `alpha` over the number of such columns.
+    """
+    sizes = np.array([len(table) for table in samples.tables]) + samples.dropped
+    found = {}
+    for name, counts in samples.missing.items():
+        shares, pooled = counts / sizes, sum(counts) / sizes.sum()
+        inverse = (1 / sizes).sum()
+        limit = -NormalDist().inv_cdf(alpha / 2 / len(samples.missing))
+        if np.ptp(shares) - inverse / 2 > limit * np.sqrt(pooled * (1 - pooled) * inverse):
+            found[name] = shares.tolist()
+    return found
 
 
 def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:

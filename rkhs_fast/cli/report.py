@@ -8,7 +8,7 @@ from typing import Any
 
 from rkhs_fast import __version__
 from rkhs_fast.cli.compare import Comparison
-from rkhs_fast.cli.differences import Quartiles, Share
+from rkhs_fast.cli.differences import Quartiles, Share, missing_differences
 from rkhs_fast.cli.messages import counted, listing, shortened
 from rkhs_fast.cli.printing import Block, Grid, print_blocks
 from rkhs_fast.cli.samples import Samples
@@ -42,6 +42,7 @@ def print_json(comparison: Comparison) -> None:
         "groups": [table.group for table in samples.tables if table.group] or None,
         "dropped_x": samples.dropped[0],
         "dropped_y": samples.dropped[1],
+        "missing_differences": missing_differences(samples, comparison.alpha),
         "ungrouped_rows": samples.ungrouped,
         **column_fields(samples),
         "column_differences": [
@@ -79,6 +80,10 @@ def column_fields(samples: Samples) -> dict[str, Any]:
 def print_text(comparison: Comparison) -> None:
     blocks: list[Block] = [
         *verdict(comparison),
+        *(
+            f"Apart from that, {name!r} is missing in {x:.1%} of A's rows and {y:.1%} of B's."
+            for name, (x, y) in missing_differences(comparison.samples, comparison.alpha).items()
+        ),
         "",
         *_inputs(comparison.samples),
         *_method(comparison),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import time
 from collections.abc import Callable
@@ -25,6 +26,8 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
         raise BadParameter(str(error)) from None
     if mpi:
         settings["comm"] = _world()
+    elif any(os.environ.get(name, "1") != "1" for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")):
+        tell("warning: without --mpi, each rank does the whole job by itself")
     with config_context(**settings):
         try:
             _together(work) if mpi else work()
@@ -40,7 +43,10 @@ def _world() -> Any:
     try:
         return world()
     except (ImportError, RuntimeError) as error:
-        raise InputError(f"--mpi needs the extra 'mpi' and an MPI library: {error}") from None
+        raise InputError(
+            "--mpi needs mpi4py and an MPI library, as from `pip install mpi4py mpich`: "
+            + str(error).partition("\n")[0]
+        ) from None
 
 
 def _together(work: Callable[[], None]) -> None:
@@ -70,6 +76,6 @@ def announce_if_long(trial: Callable[[int], object], rows: int, depth: int) -> N
         trial(step)
     if (seconds := (time.perf_counter() - started) * step**2) > _LONG_SECONDS:
         tell(
-            f"The exact test will take about {duration(seconds)}. "
+            f"The exact test takes about {duration(seconds)} from start to finish. "
             "--rank 256 approximates it in time linear in the rows, at the same level."
         )

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+
+import numpy as np
 
 from rkhs_fast.cli.features.groups import split_groups
 from rkhs_fast.cli.features.indexes import without_counters
@@ -33,6 +35,7 @@ class Samples:
         ignored: The reason for leaving out each column, by name.
         dropped: How many rows each table lost for a missing number.
         ungrouped: How many rows were in neither group.
+        missing: For each column that cost rows, how many of each table's it lacked a number in.
     """
 
     tables: list[Table]
@@ -40,6 +43,7 @@ class Samples:
     ignored: dict[str, str]
     dropped: list[int]
     ungrouped: int
+    missing: dict[str, list[int]] = field(default_factory=dict)
 
 
 def prepare_samples(tables: Sequence[Table], selection: Selection) -> Samples:
@@ -59,4 +63,9 @@ def prepare_samples(tables: Sequence[Table], selection: Selection) -> Samples:
     schema, ignored = infer_schema(matched, ignored, requested=bool(selection.columns))
     complete = [schema.complete_rows(table, selection.drop_missing) for table in matched]
     dropped = [len(before) - len(after) for before, after in zip(matched, complete, strict=True)]
-    return Samples(complete, schema, ignored, dropped, ungrouped)
+    missing = {
+        feature.name: counts
+        for feature in (schema.features if any(dropped) else ())
+        if any(counts := [int(np.isnan(feature.values(table)).sum()) for table in matched])
+    }
+    return Samples(complete, schema, ignored, dropped, ungrouped, missing)

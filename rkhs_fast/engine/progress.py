@@ -78,7 +78,12 @@ class Progress:
             line = f"{self.label}: {self._done / self._total:.0%} after {duration(seconds)}"
             if gained > 0:
                 line += f", about {duration(seconds * (self._total - self._done) / gained)} to go"
-            print(f"rkhs_fast: {line}", file=sys.stderr, flush=True)
+            log(line)
+
+
+def log(line: str) -> None:
+    if get_config().progress is not False and sys.stderr is not None:
+        print(f"rkhs_fast: {line}", file=sys.stderr, flush=True)
 
 
 def duration(seconds: float) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import inspect
 import math
+import warnings
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,11 @@ def choose_kernel(model: Any, points: Array, groups: Groups) -> Kernel:
     """Return the model's kernel with every parameter a number. Each group has one of `points`."""
     name = model.kernel
     if isinstance(name, Kernel):
+        given, defaults = model.get_params(deep=False), inspect.signature(type(model)).parameters
+        for unused in {"gamma", "degree", "coef0"} & given.keys():
+            if given[unused] != defaults[unused].default:
+                message = f"{unused} has no effect beside {name}: set the kernel's own parameters"
+                warnings.warn(message, stacklevel=2)
         return Pooled(_repeated(points, groups)).resolve(name)
     if not isinstance(name, str) or name not in (
         "rbf",

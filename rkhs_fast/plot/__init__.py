@@ -6,7 +6,9 @@ Names, labels and classes are shown as they are: a `$` in them starts no formula
 try:
     import matplotlib.axes  # noqa: F401
 except ImportError as error:
-    raise ImportError("plots need matplotlib: install rkhs_fast's extra 'plot'") from error
+    raise ImportError(
+        "plots need matplotlib: pip install matplotlib, which is the extra 'plot'"
+    ) from error
 
 from rkhs_fast.plot.canvas import PLAIN as PLAIN
 from rkhs_fast.plot.evidence import null_distribution, spectrum

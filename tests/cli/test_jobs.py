@@ -105,3 +105,16 @@ def test_after_warmup_the_usual_jobs_compile_nothing(command, run_python):
         print(len(passes.buffer))
     """
     assert run_python(script) == "0"
+
+
+def test_a_drift_in_missing_numbers_is_named(save, command):
+    rows = [f"{n % 7},{n % 5},{'' if n % 50 == 0 else n % 3}" for n in range(200)]
+    files = (
+        save("\n".join(["a,b,c", *rows])),
+        save("\n".join(["a,b,c", *rows, *[",1,1"] * 50]), "b.csv"),
+    )
+    found = command.json("compare", *files, "--drop-missing")
+    assert (found["differ"], found["missing_differences"]) == (False, {"a": [0, 0.2]})
+    assert "'a' is missing in 0.0% of A's rows and 20.0%" in command.text(
+        "compare", *files, "--drop-missing"
+    )

@@ -6,7 +6,6 @@ import time
 import tracemalloc
 
 import numpy as np
-import ot
 import pytest
 import scipy.stats
 from hypothesis import given
@@ -86,7 +85,9 @@ def test_larger_problems_match_pot_and_prove_their_bounds(metric, shape, weighte
     p, q = (rng.lognormal(0, 3, len(z)) if weighted else None for z in (x, y))
     options = {"metric": metric, "x_weights": p, "y_weights": q}
     result = rk.wasserstein(x, y, **options)
-    expected = ot.emd2(shares(p, len(x)), shares(q, len(y)), cdist(x, y, metric), numItermax=10**8)
+    expected = pytest.importorskip("ot").emd2(
+        shares(p, len(x)), shares(q, len(y)), cdist(x, y, metric), numItermax=10**8
+    )
     assert result.value == pytest.approx(expected, rel=1e-8)
     check_proofs(result, rk.wasserstein, x, y, metric, p, q)
     check_proofs(rk.dudley(x, y, **options), rk.dudley, x, y, metric, p, q)
@@ -96,7 +97,7 @@ def test_dudley_is_the_best_truncated_transport_cost(rng):
     x, y = rng.normal(size=(300, 3)), rng.normal(0.5, size=(250, 3))
     costs, p, q = cdist(x, y), shares(None, 300), shares(None, 250)
     best = scipy.optimize.minimize_scalar(
-        lambda b: -ot.emd2(p, q, np.minimum(b * costs, 2 * (1 - b))),
+        lambda b: -pytest.importorskip("ot").emd2(p, q, np.minimum(b * costs, 2 * (1 - b))),
         bounds=(0, 1),
         options={"xatol": 1e-10},
     )

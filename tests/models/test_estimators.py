@@ -113,3 +113,8 @@ def test_files_in_format_1_still_open(name, expected):
         assert found.tolist() == expected
     else:
         np.testing.assert_allclose(found, expected, atol=0.01)
+
+
+def test_gamma_beside_a_kernel_object_is_not_ignored_in_silence(data):
+    with pytest.warns(UserWarning, match="gamma has no effect"):
+        rk.SVC(kernel=Gaussian(), gamma=3).fit(*data)

@@ -10,6 +10,7 @@ from typing import Any
 
 from rkhs_fast.archives import read_archive, write_archive
 from rkhs_fast.engine.calls.signals import Postponed, termination_as_exit
+from rkhs_fast.engine.progress import log
 from rkhs_fast.engine.tasks import Job, run_in_batches
 
 FORMAT, VERSION = "rkhs_fast checkpoint", 1
@@ -45,6 +46,8 @@ class Checkpoint:
         saved = done = self._done.get(name, 0)
         if saved:
             job.result[...] = self._results[name]
+        if 0 < saved < job.task_count:
+            log(f"resuming at {saved / job.task_count:.0%}, from {self._path}")
 
         def save() -> None:
             nonlocal saved
@@ -57,6 +60,8 @@ class Checkpoint:
             done = count
             if signals.seconds_waited is not None or time.monotonic() >= self._due:
                 save()
+            if signals.seconds_waited is not None:
+                log(f"a signal came; {done / job.task_count:.0%} is saved in {self._path}")
             signals.deliver()
 
         with termination_as_exit(), Postponed() as signals:
