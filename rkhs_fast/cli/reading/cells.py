@@ -47,7 +47,7 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that the cells prove, or None if they prove neither or both."""
     readings = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
     proved = set()
-    for cell in set(map(str.strip, cells)):
+    for cell in {cell.strip() for cell in set(cells) if "." in cell or "," in cell}:
         if is_numeral(cell) and not fits_either_mark(cell):
             fitting = [mark for mark, pattern in readings.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:

@@ -56,18 +56,20 @@ def fetch_columns(
     database: DuckDBPyConnection, cells: DuckDBPyRelation, names: Sequence[str], decimal: str | None
 ) -> list[Column]:
     """Read all cells as numbers, and then the text of those that are not."""
+    is_numeric = [kind.id.endswith(_NUMERIC_TYPES) for kind in cells.types]
     casts = [
-        f"#{position}::DOUBLE"
-        if kind.id.endswith(_NUMERIC_TYPES)
-        else _plain_number(f"#{position}::VARCHAR", decimal)
-        for position, kind in enumerate(cells.types, start=1)
+        f"#{position}::DOUBLE" if numeric else _plain_number(f"#{position}::VARCHAR", decimal)
+        for position, numeric in enumerate(is_numeric, start=1)
     ]
     fetched = _fetch(cells.project(", ".join(f"{cast} AS n{n}" for n, cast in enumerate(casts))))
     columns = [
-        Column(name, np.ma.filled(values, np.nan))
-        for name, values in zip(names, fetched, strict=True)
+        Column.of_array(name, values) if numeric else Column(name, np.ma.filled(values, np.nan))
+        for name, values, numeric in zip(names, fetched, is_numeric, strict=True)
     ]
-    worded = [n for n, column in enumerate(columns) if not np.isfinite(column.numbers).all()]
+    del fetched
+    worded = [
+        n for n, each in enumerate(columns) if not (is_numeric[n] or np.isfinite(each.numbers).all())
+    ]
     if worded:
         texts = (
             f"CASE WHEN isfinite({casts[n]}) THEN NULL ELSE coalesce(#{n + 1}::VARCHAR, '') END "
@@ -98,7 +100,8 @@ def marked_numerals(cells: DuckDBPyRelation) -> list[str]:
 def _plain_number(text: str, decimal: str | None) -> str:
     """SQL for the quick reading, which leaves thousands marks to `_with_words`."""
     # DuckDB would read the code "2024_01" as a number, and also a row caught between ditto marks.
-    unusual, plain = f"contains({text}, '_') OR starts_with({text}, chr(10))", text
+    # A cast that fails is slow, so text that starts with a letter is not tried.
+    unusual, plain = f"{text} > ':' OR contains({text}, '_') OR starts_with({text}, chr(10))", text
     if decimal == ",":
         unusual, plain = f"{unusual} OR contains({text}, '.')", f"replace({text}, ',', '.')"
     return f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"

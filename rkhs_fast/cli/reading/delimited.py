@@ -9,9 +9,9 @@ from __future__ import annotations
 import csv
 import io
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterable, Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +26,7 @@ from rkhs_fast.cli.reading.table import Column, Mask, ReadOptions, Table, positi
 
 _BLOCK_CHARACTERS = 1 << 20
 _BLANK_LINE = re.compile(r"\n[ \t,;]*(?=\n)")
+_CODE = re.compile(r"_(?<=\d_)\d")
 _SPARE_SPACES = re.compile(r"^ +| +$| +(?= )", re.MULTILINE)
 
 
@@ -33,7 +34,7 @@ def read_delimited(
     path: str, head: Sequence[str], rest: io.TextIOBase, options: ReadOptions
 ) -> Reading:
     """Read the table whose first lines are `head`."""
-    from duckdb import Error
+    from duckdb import ConversionException, DuckDBPyRelation, Error
 
     from rkhs_fast.cli.reading.database import connect, fetch_columns, literal_path, marked_numerals
 
@@ -47,37 +48,69 @@ def read_delimited(
     if head[0].lstrip().startswith(("{", "[{", "[[", "<?xml", "<!")):
         raise InputError(f"{path} is JSON or markup: save its table as CSV or Parquet")
     layout = find_layout(path, records, options.header)
-    decimal = options.decimal or decimal_mark(
-        cell for record in records if record.row > layout.skipped for cell in record.cells
-    )
+    names = layout.names or position_names(layout.width)
+    data = [record.cells for record in records if record.row > layout.skipped]
+    decimal = options.decimal or decimal_mark(chain.from_iterable(data))
     with connect() as (database, scratch):
         # DuckDB reads only UTF-8 with one kind of line end, and does not count blank lines.
         copy = scratch / "cells.csv"
-        with copy.open("w", encoding="utf-8", newline="") as file:
-            file.writelines(_regular_blocks(head, rest, separator, layout))
-        try:
-            cells = database.read_csv(
+        marks = _write(copy, _regular_blocks(head, rest, separator, layout))
+
+        def cells(numeric: Container[int] = ()) -> DuckDBPyRelation:
+            return database.read_csv(
                 literal_path(copy),
                 auto_detect=False,
                 header=False,
                 sep=separator,
                 quotechar='"',
                 escapechar='"',
-                columns={f"c{n}": "VARCHAR" for n in range(layout.width)},
+                decimal=decimal if numeric and decimal else ".",
+                columns={f"c{n}": "DOUBLE" if n in numeric else "TEXT" for n in range(len(names))},
             )
-            names = layout.names or position_names(layout.width)
-            numerals = [] if decimal else marked_numerals(cells)
+
+        def read(mark: str | None, numeric: Container[int] = ()) -> Table:
+            try:
+                columns = fetch_columns(database, cells(numeric), names, mark)
+            except ConversionException:  # a word, below the first lines
+                columns = fetch_columns(database, cells(), names, mark)
+            return _without_blanks(path, columns, layout)
+
+        try:
+            in_cells = marks if '"' in marks else marks - {separator}
+            numerals = marked_numerals(cells()) if not decimal and in_cells & {".", ","} else []
             decimal = decimal or decimal_mark(numerals)
-            is_open = decimal is None and any(map(fits_either_mark, numerals))
-            table, *others = (
-                _without_blanks(path, fetch_columns(database, cells, names, mark), layout)
-                for mark in ([None, ".", ","] if is_open else [decimal])
-            )
+            if decimal is None and any(map(fits_either_mark, numerals)):
+                table, *others = map(read, [None, ".", ","])
+            else:
+                # DuckDB's numbers may hold underscores, or a row caught between ditto marks.
+                misleads = "_" in marks or ('"' in marks and separator not in ",;|")
+                plain = () if misleads or decimal == separator else _plain_columns(data, decimal)
+                table, others = read(decimal, plain), []
         except Error as error:
             raise _first_fault(path, copy, separator, layout, str(error)) from None
     refuse_swallowed_rows(table, separator, layout.width)
     by_mark = dict(zip(".,", others, strict=True)) if others else None
     return Reading(table, separator, decimal, by_mark)
+
+
+def _write(copy: Path, blocks: Iterable[str]) -> set[str]:
+    """Return which occur among points, commas, quotation marks and underscores between digits."""
+    marks: set[str] = set()
+    with copy.open("w", encoding="utf-8", newline="") as file:
+        for block in blocks:
+            file.write(block)
+            marks.update(mark for mark in '.,"' if mark in block)
+            if "_" in block and _CODE.search(block):
+                marks.add("_")
+    return marks
+
+
+def _plain_columns(rows: Sequence[Sequence[str]], decimal: str | None) -> set[int]:
+    """The columns that DuckDB can likely parse as it splits the lines, which is twice as fast."""
+    mark = re.escape(decimal or ".")
+    is_plain = re.compile(rf"([-+]?{mark}?[0-9]+({mark}[0-9]*)?([eE][-+]?[0-9]+)?)?").fullmatch
+    columns = enumerate(map(set, zip_longest(*rows, fillvalue="")))
+    return {n for n, cells in columns if any(cells) and all(map(is_plain, cells))}
 
 
 def _regular_blocks(

@@ -123,21 +123,21 @@ def _by_counting(first: Record, below: Sequence[Record], labelled: Sequence[int]
     """Judge whole numbers that rise in even steps. None is doubt."""
     if not all(first.cells[n].isdecimal() for n in labelled):
         return False
-    values = [int(first.cells[n]) for n in labelled]
+    values = [float(first.cells[n]) for n in labelled]
     others = [record.cells[n] for record in below for n in labelled]
     some_are_whole = any(cell.lstrip("-").isdecimal() for cell in others)
     if values == list(range(len(values))):  # as pandas names columns
         has_index = not first.cells[0] and all(record.cells[0] for record in below)
         if has_index or len(values) > 3 or not some_are_whole:
             return True
-        count_goes_on = others[: len(values)] == [str(value + len(values)) for value in values]
+        count_goes_on = others[: len(values)] == [str(n + len(values)) for n in range(len(values))]
         return False if count_goes_on else None
-    following = [int(cell) for cell in others[: len(values)] if cell.isdecimal()]
+    following = [float(cell) for cell in others[: len(values)] if cell.isdecimal()]
     return None if _is_a_series(values) and not _is_a_series(following) else False
 
 
-def _is_a_series(values: Sequence[int]) -> bool:
+def _is_a_series(values: Sequence[float]) -> bool:
     """Whether they rise in even steps, like the years or wavelengths that may name columns."""
     steps = {b - a for a, b in pairwise(values)}
-    is_long_enough = len(values) > 3 or all(value in _YEARS for value in values)
+    is_long_enough = len(values) > 3 or all(map(_is_year, values))
     return len(steps) == 1 and min(steps) > 0 and is_long_enough

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
@@ -14,7 +15,7 @@ def read_npy(path: str, file: Any) -> Table:
     """Read a vector, a matrix whose rows are points, or a vector of records."""
     try:
         array = np.load(file, allow_pickle=False)
-    except ValueError as error:
+    except (ValueError, SyntaxError, TokenError) as error:  # the header is a Python literal
         raise InputError(f"cannot read {path} as NPY: {error}") from None
     fields = array.dtype.names
     if fields:

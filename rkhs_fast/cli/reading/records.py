@@ -30,7 +30,7 @@ def split(lines: Iterable[str], separator: str, first_row: int = 1) -> Iterator[
         lines = (line.strip() + "\n" for line in lines)
     rows = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     for row, cells in enumerate(rows, start=first_row):
-        if any(stripped := [cell.strip() for cell in cells]):
+        if any(stripped := list(map(str.strip, cells))):
             yield Record(row, stripped)
 
 
@@ -79,7 +79,7 @@ def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
 
 def _fit(head: Sequence[str], separator: str) -> tuple[bool, int]:
     """Whether the separator sets numbers apart, and how many rows it splits alike."""
-    records = list(split(head, separator))
+    records = list(split(head, separator)) if any(separator in line for line in head) else []
     width = usual_width(records)
     alike = [record.cells for record in records if len(record.cells) == width > 1]
     return 2 * sum(any(map(is_numeral, cells)) for cells in alike) >= max(len(alike), 1), len(alike)

@@ -44,15 +44,18 @@ class Column:
 
     @classmethod
     def of_array(cls, name: str, values: NDArray[Any]) -> Column:
-        is_real = values.dtype.kind in "biuf"
-        numbers = np.asarray(values, np.float64) if is_real else np.full(len(values), np.nan)
-        is_word = ~np.isfinite(numbers)
+        """A masked number is an empty cell."""
+        if values.dtype.kind not in "biuf":
+            words, places = np.unique(values.astype(str), return_inverse=True)
+            return cls(name, np.full(len(values), np.nan), places, words.tolist())
+        numbers, empty = np.asarray(values, np.float64), np.ma.getmask(values)
+        is_word = ~np.isfinite(numbers) | empty
         size = min(values.itemsize, 8) if values.dtype.kind == "f" else 8
         if not is_word.any():
             return cls(name, numbers, float_bytes=size)
-        codes = np.full(len(values), -1, np.int32)
-        words, codes[is_word] = np.unique(values[is_word].astype(str), return_inverse=True)
-        return cls(name, np.where(is_word, np.nan, numbers), codes, words.tolist(), size)
+        cases = [~is_word, empty, numbers > 0, numbers < 0]
+        codes = np.select(cases, list(np.arange(-1, 3, dtype=np.int32)), 3)
+        return cls(name, np.where(is_word, np.nan, numbers), codes, ["", "inf", "-inf", "nan"], size)
 
     @cached_property
     def missing(self) -> Mask:
