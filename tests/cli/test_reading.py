@@ -45,6 +45,8 @@ def cells(table):
         ("a;b\n1,5;2\u00a0000,0\n3;4\n", [2, 3]),
         ('a,b\n"1,5",2000\n3,4\n', [2, 3]),
         ('a,b\n1.5,"2,000"\n3,4\n', [2, 3]),
+        ("a;b\n1.5;2\u2009000\n3;4\n", [2, 3]),
+        ("a b\n1,5 2000,0\n3 4\n", [2, 3]),
         ("a,b,\n1.5,2000,\n3,4,\n", [2, 3]),
         ("a,b\n1.5,2000,\n3,4,\n", [2, 3]),
         ("a,b,\n1.5,2000\n3,4\n", [2, 3]),
@@ -75,6 +77,9 @@ def test_a_table_reads_the_same_however_it_was_saved(save, text, rows):
         ("0,1,kind\n0.5,1.5,red\n", {"0": [0.5], "1": [1.5], "kind": ["red"]}),
         (",0\n0,7\n1,9\n", {"": [0, 1], "0": [7, 9]}),
         ('"x" "y"\n"1" 0.5 2\n"2" 1.5 3\n', {"": [1, 2], "x": [0.5, 1.5], "y": [2, 3]}),
+        ("1,5 2,5\n3,5 4,5\n", {"1": [1.5, 3.5], "2": [2.5, 4.5]}),
+        ('a,b\n1,"1,23,456"\n2,"1,000"\n', {"a": [1, 2], "b": [123456, 1000]}),
+        ("1.125, 2.375, 3\n", {"1": [1.125], "2": [2.375], "3": [3]}),
         ("5\n7\n", {"1": [5, 7]}),
         ("body mass\n5\n\n7\n", {"body mass": [5, 7]}),
         ("x\n1,5\n2,25\n", {"x": [1.5, 2.25]}),
@@ -103,6 +108,15 @@ def test_a_first_row_that_could_be_either_needs_the_users_word(save, first):
 def test_a_late_fraction_is_not_rounded(save):
     table = read(save("a\n" + "2\n" * 30_000 + "1.6\n"))
     assert table.columns[0].numbers[-2:].tolist() == [2, 1.6]
+
+
+@pytest.mark.parametrize(
+    ("cell", "expected"),
+    [("NA", "NA"), ("", ""), ("-inf", "-inf"), ("2024_01", "2024_01"), ("1 250.5", 1250.5)],
+)
+def test_a_late_cell_is_read_like_an_early_one(save, cell, expected):
+    table = read(save("a,b\n" + "1.5,2\n" * 1500 + f"{cell},2\n"))
+    assert cells(table)["a"][-2:] == [1.5, expected]
 
 
 def test_rows_keep_their_numbers_throughout_a_long_file(save):
@@ -135,6 +149,7 @@ def test_rows_keep_their_numbers_throughout_a_long_file(save):
         (gzip.compress(b"a,b\n1,2\n" * 99, mtime=0)[:-9], "cannot read"),
         (b"PAR1 cut short", "as Parquet"),
         (b"\x93NUMPY\x01\x00v", "as NPY"),
+        (b"\x93NUMPY\x01\x00\x04\x00{'a(", "as NPY"),
         ("1 1:2\n1 1:3\n\n1 1:x\n", "row 4 is not 'label index:value"),
     ],
     ids=lambda value: ascii(value)[:30],

@@ -195,3 +195,26 @@ def test_numbers_at_the_ends_of_the_float_range_are_refused(size, message, comma
 @pytest.mark.parametrize("option", ["--bandwidth=", "--kernel=polynomial:degree="])
 def test_a_number_too_large_for_a_float_is_refused(command, option):
     assert "must be a" in command.error("compare", "a", "b", option + "9" * 400)
+
+
+@pytest.mark.parametrize("cell", ["(2.5)", "2.5-", "–2.5", "$2.5", "25%", "２.５", "1 250,5 €"])
+@pytest.mark.parametrize("every", [1, 4])
+def test_a_number_in_another_notation_is_neither_dropped_nor_left_out(prepare, cell, every):
+    text = "u;v\n" + lines(lambda at: f"{at % 7};{numbers(at) if at % every else cell}")
+    with pytest.raises(InputError, match="row 2, column 'v'"):
+        prepare(text, drop_missing=True)
+
+
+@pytest.mark.parametrize("extra", ["id,k,u\n", ",,mm\n", "Source: lab,,\n"])
+def test_a_dropped_row_changes_no_column(prepare, extra):
+    a, b = pair("id,k,u\n", lambda at: f"{at * 3},{'xy'[at % 2]},{numbers(at)}")
+    clean, untidy = prepare(a, b), prepare(a + extra, b, drop_missing=True)
+    assert (untidy.schema, untidy.dropped) == (clean.schema, [1, 0])
+    with pytest.raises(InputError, match="row 22, column 'u'"):
+        prepare(a + extra, b)
+
+
+@pytest.mark.parametrize(("name", "is_date"), [("date", True), ("sales_to_date", False)])
+def test_a_spreadsheets_count_of_days_is_a_date_under_that_name(prepare, name, is_date):
+    samples = prepare(*pair(f"{name},u\n", lambda at: f"{45292 + at},{numbers(at)}"))
+    assert (name in samples.ignored) == is_date

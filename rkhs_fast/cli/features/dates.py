@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 
 _MONTH = (
     r"(jan(uary?)?|feb(ruary?)?|mar(ch)?|märz?|apr(il)?|ma[yi]|jun[ei]?|jul[yi]?|aug(ust)?"
@@ -31,6 +32,9 @@ _DATE = re.compile(
     re.IGNORECASE,
 )
 _DIGITS = re.compile(rf"{_FULL_YEAR}(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){{0,3}})?")
+# A spreadsheet that loses a date's format shows the days since 1900.
+_DIGITS_OR_DAYS = re.compile(rf"{_DIGITS.pattern}|[2-5]\d{{4}}(\.\d+)?")
+_DATE_ITSELF = re.compile(r"(^|(?<!to)[ _.])(date|datum|fecha)$|^date[ _.]", re.IGNORECASE)
 _DATE_NAME = re.compile(
     r"date|datum|fecha|day|month|period|time|yyyy|ymd|created|updated"
     r"|(^|[ _.])(dt|dob|ds|tag)($|[ _.])",
@@ -42,10 +46,9 @@ def is_date(text: str) -> bool:
     return _DATE.fullmatch(text) is not None
 
 
-def is_date_in_digits(text: str) -> bool:
-    """Whether it reads like 20240131, which only a column's name can tell from a quantity."""
-    return _DIGITS.fullmatch(text) is not None
-
-
-def is_date_name(name: str) -> bool:
-    return _DATE_NAME.search(name) is not None
+def dates_under(name: str) -> Callable[[str], object] | None:
+    """The test for a date, if the name suggests them. Only that tells 20240131 from a quantity."""
+    if not _DATE_NAME.search(name):
+        return None
+    digits = _DIGITS_OR_DAYS if _DATE_ITSELF.search(name) else _DIGITS
+    return lambda text: digits.fullmatch(text) or is_date(text)

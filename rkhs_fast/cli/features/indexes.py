@@ -30,9 +30,11 @@ def is_index(table: Table, column: Column) -> bool:
         not column.name and column is table.columns[0]
     ):
         return True
-    numbers = column.numbers
+    if not _IDENTIFIER.fullmatch(column.name):
+        return False
+    numbers = _numbers(column)
     return (
-        _IDENTIFIER.fullmatch(column.name) is not None
+        2 * len(numbers) > len(table)
         and np.array_equal(numbers, numbers.round())
         and len(np.unique(numbers)) == len(numbers)
     )
@@ -60,14 +62,20 @@ def without_counters(tables: list[Table], ignored: dict[str, str]) -> list[Table
 def _count_rows(columns: Sequence[Column], *, could_be_index: bool) -> bool:
     """Whether they count up: from 0 or 1 in one of them, or with gaps where an index is likely."""
     is_named = _COUNTER.fullmatch(fold(columns[0].name)) is not None
-    lengths = [len(column.numbers) for column in columns]
+    counts = list(map(_numbers, columns))
+    lengths = list(map(len, counts))
     if min(lengths) < 2 or max(lengths) < (3 if is_named else _FEWEST_COUNTED_ROWS):
         return False
-    if not all(_mostly_counts(column.numbers) for column in columns):
+    if not all(map(_mostly_counts, counts)):
         return False
-    starts = [column.numbers[0] for column in columns]
-    is_unbroken = all(np.ptp(column.numbers) == len(column.numbers) - 1 for column in columns)
+    starts = [numbers[0] for numbers in counts]
+    is_unbroken = all(np.ptp(numbers) == len(numbers) - 1 for numbers in counts)
     return is_named or could_be_index or (is_unbroken and min(starts) in (0, 1))
+
+
+def _numbers(column: Column) -> Array:
+    """Its numbers alone: a row of units or a footnote has no index."""
+    return column.numbers if column.codes is None else column.numbers[column.codes < 0]
 
 
 def _mostly_counts(numbers: Array) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from rkhs_fast.cli.features.dates import is_date, is_date_in_digits, is_date_name
+from rkhs_fast.cli.features.dates import dates_under, is_date
 from rkhs_fast.cli.features.schema import MISSING, Feature, Schema, spellings
 from rkhs_fast.cli.messages import InputError, shortened
 from rkhs_fast.cli.reading.cells import is_numeral
@@ -18,8 +18,8 @@ _MOST_MEASURED_CATEGORIES = 12  # such as "36 months" and "60 months"
 _CELLS_SAMPLED = 500
 
 _MEASURE = re.compile(
-    r"[<>≤≥~(]?\s*[-+]?([$€£¥]|usd|eur)?\s*[-+]?(?P<number>\d[\d.,]*)\s*"
-    r"([%$€£)]|[°µ]?[a-z]{1,6}(/[a-z]+)?[²³]?)?",
+    r"[<>≤≥~(]?\s*[-+−–]?([$€£¥₹]|usd|eur)?\s*[-+]?(?P<number>\d[\d.,'’\s]*+)"
+    r"([-%$€£)]|[°µ]?[a-z]{1,6}(/[a-z]+)?[²³]?)?",
     re.IGNORECASE,
 )
 _LETTERED = re.compile(r"\d+[A-Za-z]")
@@ -45,7 +45,24 @@ def infer_schema(
     if not features:
         reasons = [f"{name!r}: {reason}" for name, reason in ignored.items()]
         raise InputError(f"no column can be used ({'; '.join(reasons[:12])})")
-    return Schema(tuple(features)), ignored
+    return Schema(tuple(_as_in_complete_rows(features, tables))), ignored
+
+
+def _as_in_complete_rows(features: list[Feature], tables: Sequence[Table]) -> list[Feature]:
+    """A row that lacks a number, such as a repeated header, must not add a category."""
+    complete = [np.ones(len(table), bool) for table in tables]
+    for table, rows in zip(tables, complete, strict=True):
+        for column in (table.find(f.name) for f in features if not f.categories):
+            if column.codes is not None:
+                rows &= column.codes < 0
+    if all(rows.all() for rows in complete) or not all(rows.any() for rows in complete):
+        return features
+
+    def categories(name: str) -> tuple[str, ...]:
+        pairs = zip(tables, complete, strict=True)
+        return _categories([table.find(name).take(rows) for table, rows in pairs])
+
+    return [Feature(f.name, categories(f.name)) if f.categories else f for f in features]
 
 
 def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool) -> Feature | str:
@@ -53,13 +70,8 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
     filled = [pair for pair in zip(tables, columns, strict=True) if not pair[1].missing.all()]
     if not filled:
         return "empty"
-    if (
-        not requested
-        and is_date_name(columns[0].name)
-        and all(
-            _mostly(is_date_in_digits, column) or _mostly(is_date, column) for _, column in filled
-        )
-    ):
+    is_dated = dates_under(columns[0].name)
+    if is_dated and not requested and all(_mostly(is_dated, column) for _, column in filled):
         return "dates"
     numeric = [table for table, column in filled if holds_numbers(column)]
     if len(numeric) == len(filled):

@@ -16,6 +16,9 @@ from rkhs_fast.samples import Array
 MISSING = "(missing)"
 """The category of empty cells."""
 
+_BLOCK_ROWS = 4096
+_SIGNS = " ()-+−–—%$€£¥₹"
+
 
 def category_key(text: str) -> str:
     """What the spellings of one category have in common."""
@@ -71,7 +74,8 @@ class Schema:
         `can_ignore` says whether the error may suggest leaving out the column.
         """
         complete = np.ones(len(table), bool)
-        for feature in self.features:
+        # Numbers come first: a row that lacks one has not added its category.
+        for feature in sorted(self.features, key=lambda feature: bool(feature.categories)):
             faulty = np.isnan(feature.values(table))
             if faulty.any():
                 _check(table, table.find(feature.name), feature, faulty, drop_missing, can_ignore)
@@ -81,12 +85,17 @@ class Schema:
     def encode(self, tables: Sequence[Table]) -> Array:
         """Return the complete rows of the tables, one table below another."""
         matrix = np.empty((sum(map(len, tables)), sum(f.width for f in self.features)))
-        start = 0
-        for feature in self.features:
-            values = np.concatenate([feature.values(table) for table in tables])[:, None]
-            encoded = values if feature.width == 1 else values == np.arange(feature.width)
-            matrix[:, start : start + feature.width] = encoded
-            start += feature.width
+        parts = np.split(matrix, np.cumsum([len(table) for table in tables]))
+        for table, part in zip(tables, parts, strict=False):
+            columns = [(f.values(table)[:, None], np.arange(f.width)) for f in self.features]
+            # A column written from top to bottom would pull the whole matrix through the cache.
+            for start in range(0, len(table), _BLOCK_ROWS):
+                rows = slice(start, start + _BLOCK_ROWS)
+                encoded = [
+                    values[rows] if len(kinds) == 1 else values[rows] == kinds
+                    for values, kinds in columns
+                ]
+                np.concatenate(encoded, axis=1, out=part[rows])
         return matrix
 
 
@@ -94,13 +103,19 @@ def _check(
     table: Table, column: Column, feature: Feature, faulty: Mask, drop: bool, can_ignore: bool
 ) -> None:
     # A number that is only written another way is not missing, and dropping it would bias the rest.
-    numerals = [code for code, word in enumerate(column.words) if is_numeral(word)]
+    words = () if feature.categories else column.words
+    numerals = [code for code, word in enumerate(words) if is_numeral(fold(word).strip(_SIGNS))]
     if column.codes is not None and (unread := np.isin(column.codes, numerals) & faulty).any():
         position = int(unread.argmax())
+        text = column.text(position)
         raise InputError(
-            f"{table.place(position, column)}: {shortened(column.text(position))!r} is not "
-            "written like the file's other numbers, or is ambiguous. Correct it, or name the "
-            "decimal mark with --decimal point or --decimal comma"
+            f"{table.place(position, column)}: {shortened(text)!r} is not "
+            + (
+                "written like the file's other numbers, or is ambiguous. Correct it, or name the "
+                "decimal mark with --decimal point or --decimal comma"
+                if is_numeral(text)
+                else "a plain number: save the column without units, and with any minus in front"
+            )
         )
     if drop and not faulty.all():
         return

@@ -7,15 +7,18 @@ import unicodedata
 from collections.abc import Iterable
 
 _MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n"])
-_GROUPING = " '’\u00a0\u202f"
+_GROUPING = " '’\u00a0\u2009\u202f"
+_LAKHS = r"[1-9]\d?(,\d\d)+,\d{3}"  # as India groups digits
 _OCTET = r"(25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)"
 _NUMERAL = re.compile(
     rf"(?!({_OCTET}\.){{3}}{_OCTET}$)"  # an IP address
     r"(?!.*\.\d{3}\.(\d{0,2}|\d{4,})$)"  # a version: one mark cannot have both roles
-    rf"[-+−]?(?=[.,]?\d)([1-9]\d{{0,2}}([,.{_GROUPING}]\d{{3}})+|\d*)([.,]\d*)?([eE][-+]?\d+)?"
+    rf"[-+−]?(?=[.,]?\d)([1-9]\d{{0,2}}([,.{_GROUPING}]\d{{3}})+|\d*|{_LAKHS})"
+    r"([.,]\d*)?([eE][-+]?\d+)?"
 )
 # "1,234" and "1.234" prove nothing: the mark may separate thousands.
 _EITHER_MARK = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_ALIKE = str.maketrans("23456789", "1" * 8)
 
 
 def fold(text: str) -> str:
@@ -39,7 +42,7 @@ def fits_either_mark(text: str) -> bool:
 def number_pattern(decimal: str | None) -> str:
     """A regular expression for numbers with this decimal mark and any fitting thousands mark."""
     grouping = _GROUPING + {None: "", ".": ",", ",": "."}[decimal]
-    whole = rf"([1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*)"
+    whole = rf"([1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*{f'|{_LAKHS}' if decimal == '.' else ''})"
     return rf"[-+−]?{whole}([{decimal or '.'}]\d*)?([eE][-+]?\d+)?"
 
 
@@ -47,7 +50,8 @@ def decimal_mark(cells: Iterable[str]) -> str | None:
     """The decimal mark that the cells prove, or None if they prove neither or both."""
     readings = {mark: re.compile(number_pattern(mark)) for mark in ".,"}
     proved = set()
-    for cell in {cell.strip() for cell in set(cells) if "." in cell or "," in cell}:
+    shapes = {cell.translate(_ALIKE): cell for cell in set(cells) if "." in cell or "," in cell}
+    for cell in map(str.strip, shapes.values()):
         if is_numeral(cell) and not fits_either_mark(cell):
             fitting = [mark for mark, pattern in readings.items() if pattern.fullmatch(cell)]
             if len(fitting) == 1:

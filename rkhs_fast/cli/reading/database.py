@@ -68,7 +68,9 @@ def fetch_columns(
     ]
     del fetched
     worded = [
-        n for n, each in enumerate(columns) if not (is_numeric[n] or np.isfinite(each.numbers).all())
+        n
+        for n, each in enumerate(columns)
+        if not (is_numeric[n] or np.isfinite(each.numbers).all())
     ]
     if worded:
         texts = (

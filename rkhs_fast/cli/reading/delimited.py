@@ -24,8 +24,8 @@ from rkhs_fast.cli.reading.quotes import protect_quotations, refuse_swallowed_ro
 from rkhs_fast.cli.reading.records import find_separator, ragged, split
 from rkhs_fast.cli.reading.table import Column, Mask, ReadOptions, Table, position_names
 
-_BLOCK_CHARACTERS = 1 << 20
-_BLANK_LINE = re.compile(r"\n[ \t,;]*(?=\n)")
+_BLOCK_CHARACTERS = 1 << 16
+_BLANK_LINE = re.compile(r"\n[ \t\f\xa0,;]*(?=\n)")
 _CODE = re.compile(r"_(?<=\d_)\d")
 _SPARE_SPACES = re.compile(r"^ +| +$| +(?= )", re.MULTILINE)
 

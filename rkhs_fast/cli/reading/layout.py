@@ -70,18 +70,18 @@ def _is_data(record: Record, numeric: Sequence[int]) -> bool:
 
 def _first_data(body: Sequence[Record], numeric: Sequence[int], used: Sequence[int]) -> Record:
     """The first row of data, which may lack numbers, whereas a title may hold some."""
-    data = [at for at, record in enumerate(body) if _is_data(record, numeric)]
-    if not data:
+    data = (at for at, record in enumerate(body) if _is_data(record, numeric))
+    start = next(data, None)
+    if start is None:
         return body[-1]
-    start = data[0]
-    for at in range(start, data[-1]):
+    for at in range(start, len(body)):
         record = body[at]
         if all(is_numeral(record.cells[n]) for n in numeric) or is_numeral(record.cells[0]):
             break
         if at > start and _is_full(record, used) and _is_all_words(record, numeric):
             is_set_apart = record.row > body[at - 1].row + 1
             if is_set_apart or not any(_fits(title, numeric) for title in body[:at]):
-                start = next(later for later in data if later > at)
+                start = next((later for later in data if later > at), start)
             break
     while start and _only_lacks_numbers(body[start - 1], body[start:], numeric):
         start -= 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from tokenize import TokenError
 from typing import Any
 
@@ -27,4 +28,11 @@ def read_npy(path: str, file: Any) -> Table:
         raise InputError(f"{path} has shape {array.shape}, but a table has 1 or 2 dimensions")
     if any(vector.dtype.kind not in ("biufUM" if fields else "biuf") for vector in vectors):
         raise InputError(f"{path} holds {array.dtype}, not real numbers")
+    texts = (
+        vector.astype(vector.dtype.newbyteorder("="))
+        for vector in vectors
+        if vector.dtype.kind == "U"
+    )
+    if any((text.view(np.uint32) > sys.maxunicode).any() for text in texts):
+        raise InputError(f"cannot read {path} as NPY: its text is damaged")
     return Table.numbered(path, list(map(Column.of_array, names, vectors)), named=bool(fields))

@@ -16,6 +16,7 @@ NO_SEPARATOR = "\x1f"
 
 _SEPARATORS = "\t;|,"  # ties go to the earlier, since commas also occur inside numbers
 _COMMA_NUMBER = re.compile(r"[-+]?\d+(,\d+)?")
+_FRACTION = re.compile(r"[-+]?\d+,\d+([eE][-+]?\d+)?")
 
 
 class Record(NamedTuple):
@@ -51,6 +52,8 @@ def find_separator(head: Sequence[str]) -> str:
         return NO_SEPARATOR
     fits = {separator: _fit(head, separator) for separator in _SEPARATORS}
     best = max(fits, key=lambda separator: fits[separator])
+    if best == "," and _has_spaces_between_comma_numbers(lines):
+        return " "
     if any(fits[best]):
         return best
     # Spaces also occur inside cells, as in "1 250" and "39 mm".
@@ -75,6 +78,13 @@ def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
     if any(is_numeral(cell) for line in lines[: start - 1] for cell in re.split("[,;\t|]", line)):
         return False
     return all(_COMMA_NUMBER.fullmatch(line) or is_missing(line) for line in lines[start:])
+
+
+def _has_spaces_between_comma_numbers(lines: Sequence[str]) -> bool:
+    """Whether rows read like `1,5 2,25`, in which every comma is a decimal mark."""
+    cells = (cell for line in lines for cell in line.split() if "," in cell)
+    are_numbers = all(_FRACTION.fullmatch(cell) for cell in cells)
+    return are_numbers and any(line.count(",") > 1 for line in lines)
 
 
 def _fit(head: Sequence[str], separator: str) -> tuple[bool, int]:

@@ -55,7 +55,9 @@ class Column:
             return cls(name, numbers, float_bytes=size)
         cases = [~is_word, empty, numbers > 0, numbers < 0]
         codes = np.select(cases, list(np.arange(-1, 3, dtype=np.int32)), 3)
-        return cls(name, np.where(is_word, np.nan, numbers), codes, ["", "inf", "-inf", "nan"], size)
+        return cls(
+            name, np.where(is_word, np.nan, numbers), codes, ["", "inf", "-inf", "nan"], size
+        )
 
     @cached_property
     def missing(self) -> Mask:
