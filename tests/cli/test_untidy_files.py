@@ -218,3 +218,10 @@ def test_a_dropped_row_changes_no_column(prepare, extra):
 def test_a_spreadsheets_count_of_days_is_a_date_under_that_name(prepare, name, is_date):
     samples = prepare(*pair(f"{name},u\n", lambda at: f"{45292 + at},{numbers(at)}"))
     assert (name in samples.ignored) == is_date
+
+
+def test_naming_a_column_does_not_turn_its_amounts_into_categories(prepare):
+    with pytest.raises(InputError, match="row 2, column 'u'"):
+        prepare("u\n" + lines(lambda at: f"${numbers(at)}"), columns=["u"])
+    levels = prepare("u\n" + lines(lambda at: f"${at % 2}.50"), columns=["u"])
+    assert levels.schema.features[0].categories == ("$0.50", "$1.50")

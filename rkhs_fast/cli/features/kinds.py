@@ -87,7 +87,7 @@ def _decide(tables: Sequence[Table], columns: Sequence[Column], requested: bool)
         return "dates"
     categories = _categories(columns)
     if all(_holds_measures(column) for _, column in filled) and not (
-        categories and (requested or _are_levels(categories))
+        categories and _are_levels(categories, requested)
     ):
         return Feature(columns[0].name)  # so that its units are an error, not a reason to omit it
     if categories and (requested or _are_few(categories, columns)):
@@ -132,9 +132,9 @@ def _categories(columns: Sequence[Column]) -> tuple[str, ...]:
     return tuple(spellings(columns).values())
 
 
-def _are_levels(measures: Sequence[str]) -> bool:
+def _are_levels(measures: Sequence[str], requested: bool) -> bool:
     is_exact = any(re.search(r"\d[.,]\d|[%$€£¥]", text) for text in measures)
-    return len(measures) <= _MOST_MEASURED_CATEGORIES and not is_exact
+    return len(measures) <= _MOST_MEASURED_CATEGORIES and (requested or not is_exact)
 
 
 def _are_few(categories: Sequence[str], columns: Sequence[Column]) -> bool:

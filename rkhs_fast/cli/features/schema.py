@@ -16,7 +16,6 @@ from rkhs_fast.samples import Array
 MISSING = "(missing)"
 """The category of empty cells."""
 
-_BLOCK_ROWS = 4096
 _SIGNS = " ()-+−–—%$€£¥₹"
 
 
@@ -85,17 +84,12 @@ class Schema:
     def encode(self, tables: Sequence[Table]) -> Array:
         """Return the complete rows of the tables, one table below another."""
         matrix = np.empty((sum(map(len, tables)), sum(f.width for f in self.features)))
-        parts = np.split(matrix, np.cumsum([len(table) for table in tables]))
-        for table, part in zip(tables, parts, strict=False):
-            columns = [(f.values(table)[:, None], np.arange(f.width)) for f in self.features]
-            # A column written from top to bottom would pull the whole matrix through the cache.
-            for start in range(0, len(table), _BLOCK_ROWS):
-                rows = slice(start, start + _BLOCK_ROWS)
-                encoded = [
-                    values[rows] if len(kinds) == 1 else values[rows] == kinds
-                    for values, kinds in columns
-                ]
-                np.concatenate(encoded, axis=1, out=part[rows])
+        start = 0
+        for feature in self.features:
+            values = np.concatenate([feature.values(table) for table in tables])[:, None]
+            encoded = values if feature.width == 1 else values == np.arange(feature.width)
+            matrix[:, start : start + feature.width] = encoded
+            start += feature.width
         return matrix
 
 
@@ -114,7 +108,8 @@ def _check(
                 "written like the file's other numbers, or is ambiguous. Correct it, or name the "
                 "decimal mark with --decimal point or --decimal comma"
                 if is_numeral(text)
-                else "a plain number: save the column without units, and with any minus in front"
+                else "a plain number: save the column in ordinary digits, without units, and with "
+                "any minus in front"
             )
         )
     if drop and not faulty.all():
