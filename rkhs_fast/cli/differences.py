@@ -65,9 +65,12 @@ def missing_differences(samples: Samples, alpha: float) -> dict[str, list[float]
 def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:
     """The Kolmogorov-Smirnov distance: the widest gap between the cumulative shares."""
     x, y = np.sort(x), np.sort(y)
-    steps = np.concatenate([x, y])
-    gaps = x.searchsorted(steps, "right") / len(x) - y.searchsorted(steps, "right") / len(y)
-    return Difference(feature, float(np.abs(gaps).max()), _quartiles(x), _quartiles(y))
+    both = np.concatenate([x, y])
+    order = both.argsort(kind="stable")  # which only merges the two runs
+    values = both[order]
+    gaps = np.cumsum(np.where(order < len(x), len(y), -len(x)))[:-1][values[1:] != values[:-1]]
+    distance = float(np.abs(gaps).max(initial=0) / (len(x) * len(y)))
+    return Difference(feature, distance, _quartiles(x), _quartiles(y))
 
 
 def _quartiles(values: Array) -> Quartiles:

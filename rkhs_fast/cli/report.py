@@ -6,11 +6,14 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
 from rkhs_fast import __version__
 from rkhs_fast.cli.compare import Comparison
 from rkhs_fast.cli.differences import Quartiles, Share, missing_differences
 from rkhs_fast.cli.messages import counted, listing, shortened
 from rkhs_fast.cli.printing import Block, Grid, print_blocks
+from rkhs_fast.cli.reading.table import Column
 from rkhs_fast.cli.samples import Samples
 from rkhs_fast.inference.result import TestResult
 
@@ -186,6 +189,13 @@ def _rounded(value: float) -> str:
     return f"{value:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value:.4g}"
 
 
+def _cell(column: Column, position: int) -> str:
+    """A number that was stored in few bytes is shown with no more digits than it has."""
+    if column.float_bytes == 8 or np.isnan(number := column.numbers[position]):
+        return shortened(column.text(position))
+    return str(number.astype(f"f{column.float_bytes}")).removesuffix(".0")
+
+
 def _rows(comparison: Comparison) -> Iterator[Block]:
     names = [difference.feature.name for difference in comparison.differences[:_COLUMNS_OF_ROWS]]
     sides = zip("AB", comparison.samples.tables, comparison.over_represented, strict=True)
@@ -195,7 +205,7 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
         yield Grid(
             ["row", *names],
             [
-                [str(table.rows[at]), *(shortened(table.find(name).text(at)) for name in names)]
+                [str(table.rows[at]), *(_cell(table.find(name), at) for name in names)]
                 for at in positions
             ],
         )

@@ -1,10 +1,12 @@
 import json
 import subprocess
 import sys
+from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 import pytest
+from packaging.version import Version
 from scipy.stats import ks_2samp
 
 import rkhs_fast as rk
@@ -215,4 +217,6 @@ def test_comparing_csv_files_imports_neither_scikit_learn_nor_pandas(save):
     path = save("k,a\nx,1\ny,2\nx,4\n")
     output, modules = run_module("compare", path, path, "--json")
     assert json.loads(output)["n_x"] == 3
-    assert not modules & {"sklearn", "pandas", "scipy.stats"}
+    assert not modules & {"sklearn", "scipy.stats"}
+    if Version(version("duckdb")) >= Version("1.5"):  # earlier ones import it themselves
+        assert "pandas" not in modules

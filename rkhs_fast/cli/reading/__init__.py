@@ -47,6 +47,8 @@ def _read_file(path: str, options: ReadOptions) -> Reading:
             f"{path} is not {options.encoding} text: name its encoding, "
             "as in --encoding cp1252 or --encoding utf-16"
         ) from None
+    except IsADirectoryError:
+        raise InputError(f"{path} is a folder: name one file, or join its parts into one") from None
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
     if not len(reading.table):

@@ -31,8 +31,9 @@ from rkhs_fast.engine.cpu.native.pointers import (
 from rkhs_fast.engine.tasks import Plan, block_of
 
 _CYCLES_WORTH_A_THREAD = 1e5
-# Hardware prefetchers read past the end of a worker's memory, and would steal its neighbour's.
-_GAP_BYTES = 8192
+# Hardware prefetchers follow a tile's stride far past the end of a worker's memory, and would steal
+# its neighbour's. On AMD Zen 3, a gap of 8 KB costs a quarter of the speed, and 32 KB is enough.
+_GAP_BYTES = 1 << 16
 _PATCHES = 3
 _PATCH_WORDS = 4
 _HEADER_BYTES = _PATCHES * _PATCH_WORDS * WORD
@@ -119,7 +120,7 @@ class NativeJob:
         workers = min(self.task_count, int(plan.cost / _CYCLES_WORTH_A_THREAD))
         self.workers = min(get_config().thread_count, workers) if workers > 1 else 1
         self.partial_bytes = _whole_lines(_HEADER_BYTES + partial_size * WORD)
-        scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES
+        scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES * (self.workers > 1)
         scratch = aligned_empty((self.workers, scratch_bytes), np.uint8)
         self._shared = (function, Record(fields), *plan[:5], scratch, scratch_bytes)
         self._plan, self._source, self._partials = (
