@@ -37,6 +37,8 @@ def measure(case):
             found["first call"] = time.perf_counter() - started
             for peer in peers.values():
                 peer()  # some compile too
+        elif case.table == "commands":
+            ours()  # more rows may need code that is not yet compiled
         contenders = {"ours": ours} | {
             name: peer
             for name, peer in peers.items()
