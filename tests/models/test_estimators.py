@@ -118,3 +118,22 @@ def test_files_in_format_1_still_open(name, expected):
 def test_gamma_beside_a_kernel_object_is_not_ignored_in_silence(data):
     with pytest.warns(UserWarning, match="gamma has no effect"):
         rk.SVC(kernel=Gaussian(), gamma=3).fit(*data)
+
+
+@pytest.mark.parametrize(
+    ("name", "expected"),
+    [
+        ("KernelRidgeCV", [0.049129, 0.686386]),
+        ("LipschitzClassifier", [0, 1]),
+        ("LipschitzRegressor", [0.111803, 0.9835]),
+        ("KernelPCA", [0.485277, -0.280938]),
+        ("KernelKMeans", [1, 0]),
+        ("KernelICA", [-0.790833, 1.169405]),
+        ("HSICSelector", [1.0, 4.0]),
+        ("FourierFeatures", [1.40866, 1.411531]),
+    ],
+)
+def test_the_other_estimators_files_in_format_1_still_give_what_they_gave(name, expected):
+    model = rk.load(Path(__file__).parent / "format_1" / f"{name}.npz")
+    apply = model.predict if hasattr(model, "predict") else model.transform
+    np.testing.assert_allclose(np.ravel(apply(np.array([[1, 1], [4, 4]]))), expected, atol=1e-6)
