@@ -152,13 +152,12 @@ def independence(
     from rkhs_fast.cli.testing import TestOptions
 
     test = TestOptions(parse_kernel(kernel, None), alpha, resamples, seed, rank)
-    how, names = options.read_options(1, encoding, header, decimal), map(options.names_in, (x, y))
+    how = options.read_options(1, encoding, header, decimal)
 
     def work() -> None:
         (table,) = read_tables([file], how)
-        print_dependence(
-            run_independence(table, next(names), next(names), drop_missing, test), as_json
-        )
+        x_names, y_names = options.names_in(x), options.names_in(y)
+        print_dependence(run_independence(table, x_names, y_names, drop_missing, test), as_json)
 
     run(
         work,

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rkhs_fast import __version__
@@ -62,7 +61,7 @@ def run_independence(
                 first.shape[1] + second.shape[1],
             )
         result, seed = _independence(first, second, keywords, rng=options.seed)
-    return Dependence(replace(samples, ignored={}), names, result, options.alpha, seed)
+    return Dependence(samples, names, result, options.alpha, seed)
 
 
 def _variable(schema: Schema, table: Table, kernel: Kernel | None) -> tuple[Array, Kernel | None]:

@@ -69,11 +69,11 @@ def hsic_test(
         maps = [Features.of(*variable, rank, rng) for variable in (first, second)]
         kernels = maps[0].kernel, maps[1].kernel
         if n <= _MOST_ROWS_STORED:
-            sides = (
+            left, right = (
                 Variable(f(v.points[:]), Linear())
                 for f, v in zip(maps, (first, second), strict=True)
             )
-            statistics, tolerance = _resampled_hsic(next(sides), next(sides), how, count, rng)
+            statistics, tolerance = _resampled_hsic(left, right, how, count, rng)
         else:
             statistics, tolerance = hsic_at_rank(
                 maps, (first.points, second.points), how, count, rng

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from rkhs_fast.kernels.base import Kernel, checked_number
+from rkhs_fast.kernels.base import Kernel, checked_count, checked_number
 from rkhs_fast.kernels.expression import Expression, decay, maximum, minimum, sin, sqrt
 from rkhs_fast.kernels.geometry import CoordinateProduct, Distance, Frame
 from rkhs_fast.samples import Array
@@ -68,11 +68,10 @@ def is_data_driven(kernel: Kernel) -> bool:
 
 def dimension_of(kernel: Kernel, dim: int) -> int:
     """Check `dim`. Bandwidths for each column replace the default of 1 by their number."""
-    if not isinstance(dim, Integral) or dim < 1:
-        raise ValueError(f"dim must be a positive integer, not {dim!r}")
+    dim = checked_count(dim, "dim")
     bandwidths = [getattr(term, "bandwidth", None) for term in kernel.terms]
     counts = [len(each) for each in bandwidths if isinstance(each, tuple)]
-    dim = counts[0] if counts and dim == 1 else int(dim)
+    dim = counts[0] if counts and dim == 1 else dim
     if wrong := [count for count in counts if count != dim]:
         raise ValueError(f"the kernel has {wrong[0]} bandwidths, for {dim} columns")
     return dim

@@ -5,13 +5,13 @@ from __future__ import annotations
 import math
 from bisect import bisect_left
 from dataclasses import dataclass
-from numbers import Integral
 from typing import Any
 
 import numpy as np
 
 from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.kernels import Gaussian, Kernel
+from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.kernels.diagnosis import diagnose
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
@@ -42,10 +42,9 @@ class Counterexample:
 
     def sample(self, n: int, rng: Any = None) -> tuple[Array, Array]:
         """Draw n rows from each distribution. `rng` is a seed or a NumPy generator."""
-        if not isinstance(n, Integral) or n < 1:
-            raise ValueError(f"n must be a positive integer, not {n!r}")
+        n = checked_count(n, "n")
         choose = np.random.default_rng(rng).choice
-        return choose(self.x, int(n), p=self.x_weights), choose(self.y, int(n), p=self.y_weights)
+        return choose(self.x, n, p=self.x_weights), choose(self.y, n, p=self.y_weights)
 
 
 def counterexample(kernel: Kernel, *, dim: int = 1) -> Counterexample:

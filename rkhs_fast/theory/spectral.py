@@ -9,7 +9,6 @@ from __future__ import annotations
 import operator
 from collections.abc import Sequence
 from functools import reduce
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -19,7 +18,7 @@ from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import signed_measure
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel, Stationary, profiles, spectrum
-from rkhs_fast.kernels.base import require_kernel
+from rkhs_fast.kernels.base import checked_count, require_kernel
 from rkhs_fast.kernels.expression import Expression, sin
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
@@ -71,9 +70,7 @@ def sample(kernel: Kernel, count: int, *, dim: int = 1, rng: Any = None) -> Arra
     >>> float(sample(Gaussian(0.5), 100_000, rng=0).std().round(1))
     2.0
     """
-    if not isinstance(count, Integral) or count < 1:
-        raise ValueError(f"count must be a positive integer, not {count!r}")
-    shape = int(count), dimension_of(require_kernel(kernel), dim)
+    shape = checked_count(count, "count"), dimension_of(require_kernel(kernel), dim)
     return spectrum.draw(kernel, shape, np.random.default_rng(rng))[0]
 
 

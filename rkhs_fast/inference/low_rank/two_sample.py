@@ -69,9 +69,11 @@ def _over_rows(features: Features, pooled: Rows, splits: Splits, m: int) -> Arra
         sums += _over_subsets(splits.members[octets], np.c_[values, _dots(values, values)])
         still_working()
     inside, outside = sums[:-1], sums[-1] - sums[:-1]
-    within = (_dots(side[:, :-1], side[:, :-1]) - side[:, -1] for side in (inside, outside))
+    within_x, within_y = (
+        _dots(side[:, :-1], side[:, :-1]) - side[:, -1] for side in (inside, outside)
+    )
     across = _dots(inside[:, :-1], outside[:, :-1])
-    return np.asarray(mmd2_terms(next(within), next(within), across, m, len(pooled) - m, True)[0])
+    return np.asarray(mmd2_terms(within_x, within_y, across, m, len(pooled) - m, True)[0])
 
 
 def _over_bins(features: Features, kernel_sums: Array, splits: Splits, m: int) -> Array:
