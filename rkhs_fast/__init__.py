@@ -9,9 +9,6 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from rkhs_fast import kernels as kernels
     from rkhs_fast import plot as plot
-    from rkhs_fast.config import config_context as config_context
-    from rkhs_fast.config import get_config as get_config
-    from rkhs_fast.config import set_config as set_config
     from rkhs_fast.distances.bandwidth import resolve_kernel as resolve_kernel
     from rkhs_fast.distances.hsic import hsic as hsic
     from rkhs_fast.distances.lipschitz import dudley as dudley
@@ -38,6 +35,9 @@ if TYPE_CHECKING:
     from rkhs_fast.models.storage import load as load
     from rkhs_fast.models.svm import SVC as SVC
     from rkhs_fast.models.svm import SVR as SVR
+    from rkhs_fast.runtime.config import config_context as config_context
+    from rkhs_fast.runtime.config import get_config as get_config
+    from rkhs_fast.runtime.config import set_config as set_config
     from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
     from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
     from rkhs_fast.theory import bounds as bounds
@@ -55,7 +55,7 @@ _SUBMODULES = {
     "spectral": "theory.spectral",
 }
 _EXPORTS = {
-    "config": ("config_context", "get_config", "set_config"),
+    "runtime.config": ("config_context", "get_config", "set_config"),
     "distances.bandwidth": ("resolve_kernel",),
     "distances.hsic": ("hsic",),
     "distances.lipschitz": ("dudley", "wasserstein"),

@@ -8,9 +8,10 @@ import pytest
 from threadpoolctl import threadpool_info
 
 import rkhs_fast as rk
-from rkhs_fast import machine, rows
+from rkhs_fast.data import rows
 from rkhs_fast.kernels import BSpline, Energy, Gaussian
-from rkhs_fast.limits import blas_threads
+from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.blas import blas_threads
 
 
 @pytest.fixture

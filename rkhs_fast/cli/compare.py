@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.differences import Difference, column_differences
 from rkhs_fast.cli.kernel_choice import Scaling, fit_kernel
 from rkhs_fast.cli.messages import InputError, counted
@@ -22,7 +23,6 @@ from rkhs_fast.inference.result import TwoSampleResult
 from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.samples import Array
 from rkhs_fast.theory.interval import Interval, RowSums
 
 _ROWS_REPORTED = 5

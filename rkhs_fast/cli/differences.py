@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.schema import Feature, Schema
 from rkhs_fast.cli.reading.table import Table
 from rkhs_fast.cli.samples import Samples
-from rkhs_fast.samples import Array
 
 
 class Quartiles(NamedTuple):

@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from rkhs_fast import __version__
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.schema import Schema
 from rkhs_fast.cli.kernel_choice import fit_kernel
 from rkhs_fast.cli.messages import InputError, counted, listing
@@ -21,7 +22,6 @@ from rkhs_fast.engine.calls import resumable
 from rkhs_fast.inference.independence import hsic_test
 from rkhs_fast.inference.result import IndependenceResult
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.samples import Array
 
 
 class Dependence(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any, Literal
 import numpy as np
 
 from rkhs_fast import kernels
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.schema import Schema
 from rkhs_fast.cli.messages import InputError, counted, listing
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Kernel, Stationary
-from rkhs_fast.samples import Array
 
 Scaling = Literal["spread", "none"]
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.kernel_choice import Scaling
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.distances.bandwidth import Pooled
@@ -13,7 +14,6 @@ from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.distances.variation import total_variation
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.samples import Array
 from rkhs_fast.solvers.errors import UnfinishedError
 
 

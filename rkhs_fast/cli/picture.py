@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.compare import Comparison
 from rkhs_fast.cli.differences import Difference, Share
 from rkhs_fast.cli.features.schema import Schema
@@ -21,7 +22,6 @@ from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.kernels.stationary import on_columns
-from rkhs_fast.samples import Array
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

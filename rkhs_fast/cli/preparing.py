@@ -11,15 +11,15 @@ from typing import Any
 import numpy as np
 
 import rkhs_fast as rk
-from rkhs_fast import machine
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.printing import print_blocks
 from rkhs_fast.cli.testing import refusals_as_messages
-from rkhs_fast.config import config_context, get_config
 from rkhs_fast.engine import cpu
-from rkhs_fast.engine.progress import Progress
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.limits import in_units
+from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.memory import in_units
+from rkhs_fast.runtime.progress import Progress
 
 _DEPTHS = (2, 10, 50)  # one for each way in which the engine computes a distance
 _LIBRARIES = ("numba", "numpy", "scipy", "highspy", "scikit-learn", "mpi4py", "numba-cuda")

@@ -11,7 +11,7 @@ from typing import Any
 from typer import BadParameter, Exit
 
 from rkhs_fast.cli.messages import InputError, tell
-from rkhs_fast.config import Config, config_context, get_config
+from rkhs_fast.runtime.config import Config, config_context, get_config
 
 _PAIRS_A_SECOND = 3e10  # on one thread, times the columns and the profile's worth of them
 _PROFILE_COLUMNS = 80
@@ -64,7 +64,7 @@ def _together(work: Callable[[], None]) -> None:
 
 def announce_if_long(trial: Callable[[int], object], rows: int, depth: int) -> None:
     """Before a job on all pairs of rows. `trial(step)` does the same for every step-th row."""
-    from rkhs_fast.engine.progress import duration
+    from rkhs_fast.runtime.progress import duration
 
     guess = rows**2 / 2 * (depth + _PROFILE_COLUMNS) / _PAIRS_A_SECOND / get_config().thread_count
     if guess < _LONG_SECONDS / 2:

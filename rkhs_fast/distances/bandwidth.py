@@ -13,13 +13,14 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rows import Pool, panels, stacked
+from rkhs_fast.data.samples import as_samples
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
-from rkhs_fast.rows import Pool, panels, stacked
-from rkhs_fast.samples import Array, Data, as_samples
 
 _MEDIAN_ROWS = 1000
 _CLIPPED_SHARE = 0.05

@@ -6,6 +6,10 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.labels import label_codes
+from rkhs_fast.data.rows import Pool, side_by_side, stacked
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import above_rounding, centred_expression
 from rkhs_fast.engine import Gram
@@ -13,10 +17,7 @@ from rkhs_fast.engine.calls import resumable
 from rkhs_fast.kernels import BSpline, Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula, on_columns
-from rkhs_fast.labels import label_codes
-from rkhs_fast.limits import require_memory
-from rkhs_fast.rows import Pool, side_by_side, stacked
-from rkhs_fast.samples import Array, Data, as_points
+from rkhs_fast.runtime.memory import require_memory
 
 SAME_CLASS = BSpline(1.0, order=1)
 """On whole-number codes, this is 1 for equal classes and 0 for others."""

@@ -8,9 +8,10 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import ROUNDING, Columns
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
-from rkhs_fast.samples import ROUNDING, Array, Columns, Data
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.chain import Chain
 from rkhs_fast.solvers.transport.matching import match_in_order

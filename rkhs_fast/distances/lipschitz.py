@@ -10,10 +10,11 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import Columns, as_samples
 from rkhs_fast.distances.line import dudley_on_the_line, wasserstein_on_the_line
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
-from rkhs_fast.samples import Array, Columns, Data, as_samples
 from rkhs_fast.solvers.errors import UnfinishedError
 from rkhs_fast.solvers.transport.objectives import Dudley, Wasserstein
 from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem

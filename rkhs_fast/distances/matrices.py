@@ -10,14 +10,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import config_context, get_config
+from rkhs_fast.aliases import Data
+from rkhs_fast.data.rows import Pool, Rows, stacked
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.limits import require_memory
-from rkhs_fast.rows import Pool, Rows, stacked
-from rkhs_fast.samples import Data, as_points
+from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.memory import require_memory
 
 _STAGING_VALUES = 1 << 22
 

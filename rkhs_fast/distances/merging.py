@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import ROUNDING, as_weights
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.samples import ROUNDING, Array, Data, as_weights
 from rkhs_fast.solvers.transport.matching import match_in_order
 
 

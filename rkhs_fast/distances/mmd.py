@@ -8,7 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_fast.config import Precision, get_config
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rows import Pool, stacked
+from rkhs_fast.data.samples import ROUNDING, as_samples, as_weights, require_two_rows
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.engine import Gram
@@ -17,8 +19,7 @@ from rkhs_fast.kernels import Energy, Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, middle_of
-from rkhs_fast.rows import Pool, stacked
-from rkhs_fast.samples import ROUNDING, Array, Data, as_samples, as_weights, require_two_rows
+from rkhs_fast.runtime.config import Precision, get_config
 
 
 @resumable

@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from rkhs_fast.samples import Array, Columns, Data, as_points
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import Columns, as_points
 
 
 @dataclass(frozen=True, eq=False)

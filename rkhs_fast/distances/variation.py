@@ -6,9 +6,10 @@ from functools import partial
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_samples
 from rkhs_fast.distances.merging import Merged, distinct_rows
 from rkhs_fast.distances.result import MetricResult
-from rkhs_fast.samples import Array, Data, as_samples
 
 
 def total_variation(

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import (
     CoordinateProduct,
     Distance,
@@ -21,7 +22,6 @@ from rkhs_fast.kernels.geometry import (
     NormSum,
     middle_of,
 )
-from rkhs_fast.samples import Array
 
 DOUBLE = np.dtype(np.float64)
 DEPTH_CHUNK = 128

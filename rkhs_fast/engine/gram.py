@@ -9,15 +9,15 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import Device, Precision, get_config
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.engine import linear
 from rkhs_fast.engine.calls import run_sum
 from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, Frame, Stored
-from rkhs_fast.rows import Pool
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.config import Device, Precision, get_config
 
 _SMALLEST_IN_SINGLE = 1e-25  # leaves room above float32's underflow for the digits promised
 

@@ -7,12 +7,12 @@ from collections.abc import Iterator
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import still_working
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Geometry
-from rkhs_fast.limits import blas_threads
-from rkhs_fast.rows import Pool, panels
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import still_working
 
 
 def is_linear(formula: Formula) -> bool:

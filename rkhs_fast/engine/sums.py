@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.calls import run_sum
-from rkhs_fast.samples import Array
 
 
 def sum_of(term: Callable[[int], Array], count: int, shape: tuple[int, ...], cost: float) -> Array:

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple, Protocol
 
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import Progress, still_working
-from rkhs_fast.limits import memory_limit
+from rkhs_fast.runtime.memory import memory_limit
+from rkhs_fast.runtime.progress import Progress, still_working
 
 # Costs are rough counts of processor cycles.
 _CHEAPEST_TASK = 1e5

@@ -10,7 +10,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import config_context, get_config
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rows import Pool, panels, reordered, side_by_side
+from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.distances.hsic import Variable, as_pairs, hsic_terms, joint_expressions
 from rkhs_fast.distances.mmd import centred_expression
 from rkhs_fast.engine import Gram
@@ -20,9 +22,8 @@ from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.result import IndependenceResult, check_options, weigh_evidence
 from rkhs_fast.kernels import Kernel, Linear
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.limits import memory_limit
-from rkhs_fast.rows import Pool, panels, reordered, side_by_side
-from rkhs_fast.samples import ROUNDING, Array, Data
+from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.memory import memory_limit
 
 _FEWEST_ROWS_TO_SHIFT = 144  # fewer orbits than three would lose power
 _MOST_ROWS_STORED = 2048

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Gaussian, Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
-from rkhs_fast.rows import Pool
-from rkhs_fast.samples import Array
 
 LADDER = (2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 """The default test's bandwidths, as multiples of the median."""

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.distances.hsic import SAME_CLASS
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.kernels.diagnosis import diagnose
-from rkhs_fast.samples import Array
 
 
 class Rung(NamedTuple):

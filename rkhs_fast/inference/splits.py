@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.limits import require_memory
+from rkhs_fast.runtime.memory import require_memory
 
 # Bins of the smaller sample: enough for the power of permuting rows, and fewer when the larger
 # sample would otherwise need too many.

@@ -7,6 +7,9 @@ from typing import Any, Literal
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rows import stacked
+from rkhs_fast.data.samples import as_samples, require_two_rows
 from rkhs_fast.distances.mmd import mmd2_terms
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import resumable
@@ -14,8 +17,6 @@ from rkhs_fast.inference.ladder import Kernels
 from rkhs_fast.inference.result import TwoSampleResult, check_options, weigh_evidence
 from rkhs_fast.inference.splits import Splits, draw_splits
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.rows import stacked
-from rkhs_fast.samples import Array, Data, as_samples, require_two_rows
 
 
 @resumable

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from numbers import Integral, Real
+from numbers import Real
 from typing import Any
 
+from rkhs_fast.data.parameters import checked_number
 from rkhs_fast.kernels.expression import Expression, number
 from rkhs_fast.kernels.geometry import Frame
 
@@ -74,21 +74,6 @@ class Kernel(ABC):
     def _store(self, field: str, value: Any) -> None:
         """Replace a field of a frozen kernel by its checked form, during construction."""
         object.__setattr__(self, field, value)
-
-
-def checked_number(value: object, name: str, *, zero_allowed: bool = False) -> float:
-    """Return a kernel's parameter as a float, if it is finite and positive."""
-    if isinstance(value, Real) and math.isfinite(result := float(value)):  # noqa: SIM102
-        if result > 0 or (zero_allowed and result == 0):
-            return result
-    sign = "non-negative" if zero_allowed else "positive"
-    raise ValueError(f"{name} must be a finite {sign} number, not {value!r}")
-
-
-def checked_count(value: object, name: str) -> int:
-    if isinstance(value, Integral) and int(value) >= 1:
-        return int(value)
-    raise ValueError(f"{name} must be a positive integer, not {value!r}")
 
 
 def require_kernel(kernel: object) -> Kernel:

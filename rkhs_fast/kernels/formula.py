@@ -10,10 +10,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.kernels.expression import Expression, Operand
 from rkhs_fast.kernels.geometry import Distance, Geometry
-from rkhs_fast.rows import Pool, panels
-from rkhs_fast.samples import Array
 
 T = TypeVar("T")
 

@@ -12,9 +12,9 @@ from functools import cached_property
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.kernels.expression import Expression
-from rkhs_fast.rows import Pool, panels
-from rkhs_fast.samples import Array
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,8 @@ import math
 from dataclasses import dataclass
 from numbers import Real
 
-from rkhs_fast.kernels.base import Kernel, checked_number
+from rkhs_fast.data.parameters import checked_number
+from rkhs_fast.kernels.base import Kernel
 from rkhs_fast.kernels.expression import Expression, sqrt
 from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame, NormSum
 

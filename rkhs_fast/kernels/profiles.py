@@ -9,7 +9,7 @@ from typing import TypeAlias
 import numpy as np
 from scipy import special
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 
 Profile: TypeAlias = Callable[[Array], Array]
 """k as a function of the distance."""

@@ -8,12 +8,12 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame
 from rkhs_fast.kernels.stationary import Bandwidth, Stationary
 from rkhs_fast.kernels.tracing import trace
-from rkhs_fast.samples import Array
 
 
 @dataclass(frozen=True)

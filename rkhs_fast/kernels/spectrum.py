@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels import profiles
 from rkhs_fast.kernels.base import Constant, Kernel, Product, Scaled, Sum, require_kernel
 from rkhs_fast.kernels.radial import Radial
@@ -21,7 +22,6 @@ from rkhs_fast.kernels.stationary import (
     Stationary,
     is_data_driven,
 )
-from rkhs_fast.samples import Array
 
 
 class Component(NamedTuple):

@@ -10,10 +10,11 @@ from typing import Any, ClassVar, TypeAlias
 
 import numpy as np
 
-from rkhs_fast.kernels.base import Kernel, checked_count, checked_number
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.parameters import checked_count, checked_number
+from rkhs_fast.kernels.base import Kernel
 from rkhs_fast.kernels.expression import Expression, decay, maximum, minimum, sin, sqrt
 from rkhs_fast.kernels.geometry import CoordinateProduct, Distance, Frame
-from rkhs_fast.samples import Array
 
 Bandwidth: TypeAlias = Any
 """A positive number, one for each column, or "median"."""

@@ -13,10 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels import stationary
 from rkhs_fast.kernels.base import Constant, Kernel, Product, Scaled, Sum
 from rkhs_fast.kernels.nonstationary import Energy, Linear, Polynomial
-from rkhs_fast.samples import Array
 
 _EVERY_FREQUENCY = (
     stationary.Gaussian,

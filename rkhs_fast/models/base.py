@@ -13,13 +13,14 @@ from scipy.sparse import issparse
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
-from rkhs_fast.config import Precision
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_points, checked_weights, column_names, on_host
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.limits import memory_limit, require_memory
 from rkhs_fast.models import storage
-from rkhs_fast.samples import Array, Data, as_points, checked_weights, column_names, on_host
+from rkhs_fast.runtime.config import Precision
+from rkhs_fast.runtime.memory import memory_limit, require_memory
 from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
 
 _VALUES_AT_A_TIME = 1 << 22

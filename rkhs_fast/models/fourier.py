@@ -13,17 +13,17 @@ from numpy.typing import NDArray
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import check_random_state
 
-from rkhs_fast.config import get_config
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel, spectrum
-from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, middle_of
-from rkhs_fast.limits import require_memory
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
-from rkhs_fast.samples import Array, Data
+from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.memory import require_memory
 
 _VALUES_AT_A_TIME = 1 << 21
 

@@ -11,11 +11,13 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.validation import check_is_fitted, check_random_state
 
-from rkhs_fast.engine.progress import Progress
-from rkhs_fast.kernels.base import checked_count, checked_number
-from rkhs_fast.limits import blas_threads, require_memory
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count, checked_number
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.models.base import KernelModel
-from rkhs_fast.samples import Array, Data, as_points
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.ica.contrast import centres
 from rkhs_fast.solvers.ica.descent import separate
 from rkhs_fast.solvers.ica.whitening import whiten

@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.parameters import checked_number
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
-from rkhs_fast.kernels.base import checked_number
 from rkhs_fast.models.base import Groups
-from rkhs_fast.samples import Array
 
 _NAMES = "'rbf', 'linear', 'poly', 'laplacian', 'precomputed'"
 _MOST_REPEATED_ROWS = 100_000

@@ -12,13 +12,14 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
 from sklearn.utils.validation import check_is_fitted
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count, checked_number
+from rkhs_fast.data.samples import checked_weights
 from rkhs_fast.distances.mmd import origin_for
-from rkhs_fast.kernels.base import checked_count, checked_number
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
-from rkhs_fast.samples import Array, Data, checked_weights
+from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.solvers.clustering import Search, cluster
 from rkhs_fast.solvers.in_memory import Whole
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints

@@ -13,12 +13,13 @@ from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_number
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.lipschitz import checked_options
 from rkhs_fast.distances.merging import distinct_rows
-from rkhs_fast.engine.progress import Progress
-from rkhs_fast.kernels.base import checked_number
 from rkhs_fast.models.base import Groups, KernelModel
-from rkhs_fast.samples import Array, Data, as_points
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.lipschitz.extension import extended, least_slope
 from rkhs_fast.solvers.lipschitz.fit import RTOL, Fit, Rows, fit
 

@@ -11,15 +11,15 @@ from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.utils.validation import check_is_fitted
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count, checked_number
 from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Kernel, Linear
-from rkhs_fast.kernels.base import checked_count, checked_number
 from rkhs_fast.kernels.stationary import Stationary
-from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_gamma, choose_kernel
 from rkhs_fast.models.ridge import KernelRidge
-from rkhs_fast.samples import Array, Data
+from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.solvers.eigen.direct import of_features, of_stored_matrix
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred
 from rkhs_fast.solvers.eigen.solve import leading_eigenpairs

@@ -11,13 +11,13 @@ import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.engine.progress import Progress
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count, checked_number
 from rkhs_fast.kernels import Linear
-from rkhs_fast.kernels.base import checked_count, checked_number
-from rkhs_fast.limits import blas_threads
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
-from rkhs_fast.samples import Array, Data
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
 from rkhs_fast.solvers.ridge.exact import solve_exactly
 from rkhs_fast.solvers.ridge.nystrom import solve_at_rank

@@ -11,9 +11,9 @@ from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
 from sklearn.utils.validation import check_is_fitted
 
-from rkhs_fast.limits import blas_threads
+from rkhs_fast.aliases import Data
 from rkhs_fast.models.base import KernelModel
-from rkhs_fast.samples import Data
+from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.solvers.selection.search import backward, forward, select
 
 

@@ -16,12 +16,12 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import check_is_fitted
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_number
 from rkhs_fast.kernels import Linear
-from rkhs_fast.kernels.base import checked_number
 from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
-from rkhs_fast.samples import Array, Data
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
 from rkhs_fast.solvers.svm.batch import Duals, solve
 from rkhs_fast.solvers.svm.working_sets import NotSeparableError, Options

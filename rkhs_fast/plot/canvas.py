@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from matplotlib.axes import Axes
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_weights
 from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.samples import Array, Data, as_weights
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties for words that came from data."""

@@ -7,12 +7,13 @@ from typing import Any
 import numpy as np
 from matplotlib.axes import Axes
 
+from rkhs_fast.aliases import Data
+from rkhs_fast.data.samples import as_points, as_samples
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.inference.result import TestResult
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.kernels.stationary import on_columns
 from rkhs_fast.plot.canvas import BLUE, PLAIN, RED, Sample, axes_or_new, legend, widened
-from rkhs_fast.samples import Data, as_points, as_samples
 from rkhs_fast.theory import spectral
 
 

@@ -9,8 +9,9 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Patch
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.plot.canvas import BLUE, RED, Sample, View, axes_or_new, dots, legend, named
-from rkhs_fast.samples import Array, Data, as_points
 
 
 def decision_boundary(model: Any, x: Data, y: Data, *, ax: Axes | None = None) -> Axes:

@@ -9,9 +9,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_points, as_samples
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.plot.canvas import BLUE, RED, Sample, View, axes_or_new, dots, legend, named, widened
-from rkhs_fast.samples import Array, Data, as_points, as_samples
 
 
 def witness(

@@ -12,8 +12,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy.linalg import blas, lapack
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import still_working
 
 _BLOCK = 2048
 

@@ -9,9 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import solve_triangular
 
-from rkhs_fast.engine.progress import Progress, still_working
-from rkhs_fast.limits import require_memory
-from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import ROUNDING
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import Progress, still_working
 from rkhs_fast.solvers.in_memory import Factored, Whole, held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix

@@ -6,8 +6,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rkhs_fast.limits import blas_threads
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.blas import blas_threads
 
 Operator = Callable[[Array], Array]
 

@@ -9,8 +9,8 @@ import highspy
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import still_working
 
 _OPTIONS = {
     "output_flag": False,

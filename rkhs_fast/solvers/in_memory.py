@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
-from rkhs_fast.samples import Array
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix, Selection
 
 _SMALL = 1500  # rows up to which a stored matrix is read from the processor's cache

@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.limits import blas_threads
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
 from rkhs_fast.solvers.products import in_parallel, pieces
 

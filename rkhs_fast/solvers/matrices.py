@@ -8,12 +8,12 @@ from typing import Any, Protocol, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import Precision
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.config import Precision
 
 Selection: TypeAlias = NDArray[Any] | slice
 ALL = slice(None)

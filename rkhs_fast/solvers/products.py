@@ -13,9 +13,9 @@ from typing import TypeVar
 
 import numpy as np
 
-from rkhs_fast.config import get_config
-from rkhs_fast.limits import blas_threads
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.config import get_config
 
 T = TypeVar("T")
 

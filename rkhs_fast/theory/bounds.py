@@ -11,13 +11,15 @@ from numbers import Integral
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_level, checked_number
+from rkhs_fast.data.samples import as_samples, require_two_rows
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import mmd2
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.kernels.base import checked_number, require_kernel
+from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.stationary import is_data_driven
-from rkhs_fast.samples import Array, Data, as_samples, require_two_rows
-from rkhs_fast.theory.interval import Interval, checked_level, mmd2_interval
+from rkhs_fast.theory.interval import Interval, mmd2_interval
 
 __all__ = ["Interval", "deviation", "mmd2_interval", "sample_size", "threshold", "total_variation"]
 

@@ -9,15 +9,15 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.kernels import Gaussian, Kernel
-from rkhs_fast.kernels.base import checked_count
 from rkhs_fast.kernels.diagnosis import diagnose
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.kernels.stationary import map_bandwidths
 from rkhs_fast.kernels.support import Extent, support_of
-from rkhs_fast.samples import Array
 
 # Inside the band, the characteristic functions then differ by at most 2·sin(½)^28, or 2e-9.
 _ORDER_FOR_A_BAND = 28

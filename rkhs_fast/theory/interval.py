@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import math
-from numbers import Real
 from statistics import NormalDist
 from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_level
+from rkhs_fast.data.rows import Pool, stacked
+from rkhs_fast.data.samples import ROUNDING, as_samples
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import centred_expression, mmd2_terms
 from rkhs_fast.engine import Gram
@@ -16,8 +19,6 @@ from rkhs_fast.engine.calls import resumable
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.rows import Pool, stacked
-from rkhs_fast.samples import ROUNDING, Array, Data, as_samples
 
 
 class Interval(NamedTuple):
@@ -56,12 +57,6 @@ def mmd2_interval(
     kernel = Pooled(pooled).resolve(kernel)
     (sums,) = RowSums.of(Formula(centred_expression(kernel, pooled)), pooled, len(x))
     return sums.interval(kernel, alpha)
-
-
-def checked_level(alpha: float) -> float:
-    if not (isinstance(alpha, Real) and 0 < alpha < 1):
-        raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}")
-    return float(alpha)
 
 
 class RowSums(NamedTuple):

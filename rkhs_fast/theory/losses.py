@@ -7,7 +7,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from rkhs_fast.samples import ROUNDING, Array, Data, as_points
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import ROUNDING, as_points
 
 
 @dataclass(frozen=True)

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rkhs_fast.limits import require_memory
-from rkhs_fast.samples import Array, Data, as_points, as_weights, column_names
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.samples import as_points, as_weights, column_names
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.theory.losses import Loss, absolute, as_loss, hinge, linear, squared, zero_one
 
 __all__ = [

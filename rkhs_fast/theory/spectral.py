@@ -14,17 +14,19 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.parameters import checked_count
+from rkhs_fast.data.rows import Pool
+from rkhs_fast.data.samples import as_points, as_samples, as_weights
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import signed_measure
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel, Stationary, profiles, spectrum
-from rkhs_fast.kernels.base import checked_count, require_kernel
+from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.expression import Expression, sin
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
 from rkhs_fast.kernels.stationary import dimension_of, map_bandwidths, on_columns
-from rkhs_fast.rows import Pool
-from rkhs_fast.samples import Array, Data, as_points, as_samples, as_weights
 
 __all__ = [
     "characteristic_function",

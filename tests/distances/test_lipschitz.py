@@ -14,7 +14,7 @@ from hypothesis.extra.numpy import arrays
 from scipy.spatial.distance import cdist, pdist
 
 import rkhs_fast as rk
-from rkhs_fast.engine import progress
+from rkhs_fast.runtime import progress
 from tests import naive
 
 METRICS = ["euclidean", "cityblock", "chebyshev"]

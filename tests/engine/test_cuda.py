@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast import machine
+from rkhs_fast.data.rows import Rows
 from rkhs_fast.engine import Gram
-from rkhs_fast.rows import Rows
+from rkhs_fast.runtime import machine
 from tests import naive
 from tests.catalogue import TOLERANCE, G
 from tests.devices import on_cuda, require_the_extra

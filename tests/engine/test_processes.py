@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast.engine import progress
+from rkhs_fast.runtime import progress
 from tests.catalogue import G
 
 posix_only = pytest.mark.skipif(sys.platform == "win32", reason="needs fork or signals")

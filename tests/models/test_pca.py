@@ -175,6 +175,6 @@ def test_what_was_not_done_is_said(rng, monkeypatch):
         model = rk.KernelPCA(3, kernel="rbf", max_iter=1).fit(x)
     with pytest.raises(NotFittedError, match="fit_inverse_transform"):
         model.inverse_transform(x[:, :3])
-    monkeypatch.setattr("rkhs_fast.limits.memory_limit", lambda: 1e6)
+    monkeypatch.setattr("rkhs_fast.runtime.memory.memory_limit", lambda: 1e6)
     with pytest.raises(MemoryError, match="n_components"):
         rk.KernelPCA(kernel="rbf").fit(x)

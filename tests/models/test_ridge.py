@@ -135,6 +135,6 @@ def test_leave_one_out_errors_match_refitting(rng):
 
 
 def test_a_factorisation_that_cannot_fit_is_refused_with_its_size(rng, monkeypatch):
-    monkeypatch.setattr("rkhs_fast.limits.memory_limit", lambda: 1e6)
+    monkeypatch.setattr("rkhs_fast.runtime.memory.memory_limit", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"needs 8 MB.*solver='cg'"):
         rk.KernelRidge(solver="cholesky").fit(*regression(rng, 1000))

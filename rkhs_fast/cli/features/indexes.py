@@ -8,9 +8,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.reading.cells import fold
 from rkhs_fast.cli.reading.table import Column, Table
-from rkhs_fast.samples import Array
 
 INDEX = "row index"
 """The reason given for leaving out such a column."""

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.messages import InputError, shortened
 from rkhs_fast.cli.reading.cells import fold, is_missing, is_numeral
 from rkhs_fast.cli.reading.table import Column, Mask, Table
-from rkhs_fast.samples import Array
 
 MISSING = "(missing)"
 """The category of empty cells."""

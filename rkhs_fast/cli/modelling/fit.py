@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.indexes import without_counters
 from rkhs_fast.cli.features.kinds import holds_numbers, infer_schema
 from rkhs_fast.cli.features.matching import match_columns, shown_names
@@ -30,7 +31,6 @@ from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.models.svm import SVC, SVR
-from rkhs_fast.samples import Array
 
 _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "svc": (SVC, ("C",)),

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.schema import Feature, Schema
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.modelling.target import Target
 from rkhs_fast.cli.reading.table import Table, position_names
-from rkhs_fast.samples import Array
 
 _MARK, _VERSION = "rkhs-fast", 1
 

@@ -18,10 +18,10 @@ import numpy as np
 from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.reading.cells import number_pattern
 from rkhs_fast.cli.reading.table import Column
-from rkhs_fast.config import get_config
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.config import get_config
 
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 

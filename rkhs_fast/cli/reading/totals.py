@@ -7,10 +7,10 @@ import re
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.reading.cells import fold
 from rkhs_fast.cli.reading.table import Table
-from rkhs_fast.samples import Array
 
 _TOTAL = re.compile(r"(grand |sub)?(totals?|sum|summe|gesamt|totale|totaal):?")
 _MEAN = re.compile(r"(mean|average|avg|all):?")

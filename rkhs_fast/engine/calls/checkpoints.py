@@ -8,10 +8,10 @@ import time
 from pathlib import Path
 from typing import Any
 
-from rkhs_fast.archives import read_archive, write_archive
-from rkhs_fast.engine.calls.signals import Postponed, termination_as_exit
-from rkhs_fast.engine.progress import log
 from rkhs_fast.engine.tasks import Job, run_in_batches
+from rkhs_fast.runtime.archives import read_archive, write_archive
+from rkhs_fast.runtime.progress import log
+from rkhs_fast.runtime.signals import Postponed, termination_as_exit
 
 FORMAT, VERSION = "rkhs_fast checkpoint", 1
 _SOONEST_SECONDS, _LATEST_SECONDS = 1.0, 60.0

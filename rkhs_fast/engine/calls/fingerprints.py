@@ -12,11 +12,11 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.data.rows import Rows, SideBySide, panels
+from rkhs_fast.data.samples import column_names, on_host
 from rkhs_fast.kernels import Radial
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
-from rkhs_fast.rows import Rows, SideBySide, panels
-from rkhs_fast.samples import column_names, on_host
 
 _LONG = 64
 

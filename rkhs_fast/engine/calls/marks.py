@@ -10,11 +10,11 @@ from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
 
-from rkhs_fast.config import config_context, get_config
 from rkhs_fast.engine.calls.checkpoints import Checkpoint
 from rkhs_fast.engine.calls.fingerprints import Fingerprint
-from rkhs_fast.engine.calls.signals import termination_as_exit
 from rkhs_fast.engine.tasks import Job, run_in_batches
+from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.signals import termination_as_exit
 
 if TYPE_CHECKING:
     from rkhs_fast.engine.calls.ranks import Team

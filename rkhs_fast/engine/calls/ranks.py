@@ -16,11 +16,11 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast import machine
 from rkhs_fast.engine.calls.fingerprints import Fingerprint
 from rkhs_fast.engine.calls.side_effects import SideEffects
-from rkhs_fast.engine.calls.signals import Postponed
 from rkhs_fast.engine.tasks import Job
+from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.signals import Postponed
 
 R = TypeVar("R")
 

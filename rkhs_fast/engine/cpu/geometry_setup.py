@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.accuracy import (
     DOUBLE,
     FARTHEST,
@@ -29,7 +30,6 @@ from rkhs_fast.kernels.geometry import (
     Stored,
     middle_of,
 )
-from rkhs_fast.samples import Array
 
 _DEEPEST_WORTH_DIFFERENCES = math.inf if host.ADDS_BESIDE_MULTIPLIES else 32
 _FEW_COLUMNS = 40

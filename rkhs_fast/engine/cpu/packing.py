@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import (
@@ -19,7 +20,6 @@ from rkhs_fast.engine.cpu.native.pointers import (
 )
 from rkhs_fast.engine.cpu.threads import NativeJob, Task
 from rkhs_fast.engine.tasks import Plan, run_in_batches
-from rkhs_fast.samples import Array
 
 TILE = 48
 """A tile is TILE × TILE entries. It fits the L1 cache, and every panel width divides it."""

@@ -15,7 +15,6 @@ from numba import prange
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
-from rkhs_fast.config import get_config
 from rkhs_fast.engine.cpu.native.cache import compile_function, compile_native
 from rkhs_fast.engine.cpu.native.pointers import (
     CACHE_LINE,
@@ -29,6 +28,7 @@ from rkhs_fast.engine.cpu.native.pointers import (
     take_next,
 )
 from rkhs_fast.engine.tasks import Plan, block_of
+from rkhs_fast.runtime.config import get_config
 
 _CYCLES_WORTH_A_THREAD = 1e5
 # Hardware prefetchers follow a tile's stride far past the end of a worker's memory, and would steal

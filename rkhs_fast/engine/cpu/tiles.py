@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.geometry_code import Operands
@@ -17,8 +18,7 @@ from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.tasks import Plan
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import few_of
-from rkhs_fast.limits import memory_limit
-from rkhs_fast.rows import Pool
+from rkhs_fast.runtime.memory import memory_limit
 
 _OPERANDS_BYTES = len(Operands._fields) * WORD
 _BYTES_A_CYCLE = 64  # taken as the same everywhere, so that all processors cut a job alike

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine import accuracy
 from rkhs_fast.engine.accuracy import DEPTH_CHUNK, DOUBLE, FARTHEST, Accuracy
 from rkhs_fast.engine.cuda.geometry_code import Kind, Method, Operands
@@ -22,7 +23,6 @@ from rkhs_fast.kernels.geometry import (
     NormSum,
     middle_of,
 )
-from rkhs_fast.samples import Array
 
 _LONGEST_STAGE = 16
 _TERMS_A_PART = 32  # a norm summed in parts keeps its digits over thousands of columns

@@ -14,11 +14,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.runtime import cuda, kernel, launch, launch_for_each, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Code, Task
 from rkhs_fast.engine.cuda.tiles import Tiles
 from rkhs_fast.engine.tasks import block_of
-from rkhs_fast.samples import Array
 
 MOST_PIECES_A_SIDE = 64
 _BYTES_A_CYCLE = 50_000  # of results, over a whole GPU; taken as the same for all models

@@ -10,8 +10,8 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_fast import machine
-from rkhs_fast.limits import in_units
+from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.memory import in_units
 
 # Without the package, Numba would offer an older CUDA target of its own.
 if find_spec("numba_cuda") is None:

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.geometry_setup import prepare
@@ -15,8 +16,7 @@ from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, cuda, gpu_memory, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Recipe, Source
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import few_of
-from rkhs_fast.limits import in_units
-from rkhs_fast.rows import Pool, panels
+from rkhs_fast.runtime.memory import in_units
 
 _REGISTERS_FOR_ENTRIES = 72  # of the 128 that a thread has
 _LONGEST_UNROLLED = 1500  # instructions; more take long to compile, and gain little

@@ -15,11 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.low_rank.landmarks import Features, some_rows
-from rkhs_fast.limits import require_memory
-from rkhs_fast.rows import Pool, panels
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.solvers.products import in_parallel, pieces, product, scatter
 
 _ORBIT, _GROUPS = 32, 4

@@ -13,13 +13,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import lapack
 
-from rkhs_fast.config import get_config
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Constant, Kernel
-from rkhs_fast.limits import blas_threads, require_memory
-from rkhs_fast.rows import Pool, panels
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.solvers.in_memory import held_if_cheaper
 from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import OnPoints

@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.config import get_config
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.rows import Rows, panels
 from rkhs_fast.distances.mmd import mmd2_terms
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.progress import still_working
 from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.ladder import Kernels
 from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for, some_rows
 from rkhs_fast.inference.splits import Splits
-from rkhs_fast.limits import require_memory
-from rkhs_fast.rows import Rows, panels
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.products import product
 
 _PANEL_VALUES, _FEWEST_PANEL_ROWS, _PANELS_A_TASK = 1 << 18, 1024, 4

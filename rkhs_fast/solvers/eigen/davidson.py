@@ -11,9 +11,9 @@ import math
 import numpy as np
 from scipy.linalg import eigh
 
-from rkhs_fast.engine.progress import Progress
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.eigen.direct import principal_axes
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred, rounding_error
 from rkhs_fast.solvers.low_rank import Factor

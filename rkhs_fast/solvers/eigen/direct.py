@@ -7,8 +7,9 @@ from contextlib import suppress
 import numpy as np
 from scipy.linalg import LinAlgError, eigh, qr
 
-from rkhs_fast.limits import blas_threads, require_memory
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs
 from rkhs_fast.solvers.matrices import KernelMatrix
 from rkhs_fast.solvers.products import scatter

@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import ROUNDING
 
 _NEGLIGIBLE, _CLEARLY_NEGATIVE = 1e-12, 1e-5  # of the largest eigenvalue, as in scikit-learn
 _TIE = 1e-6

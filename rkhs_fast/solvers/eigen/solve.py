@@ -6,7 +6,7 @@ import math
 
 import numpy as np
 
-from rkhs_fast.limits import require_memory
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.solvers.eigen.davidson import basis_size, block_size, iterate
 from rkhs_fast.solvers.eigen.direct import of_stored_matrix
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs

@@ -6,9 +6,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from rkhs_fast.engine.progress import still_working
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels import Gaussian
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.matrices import OnPoints
 
 _REACH = 4.0  # of the centres, in standard deviations

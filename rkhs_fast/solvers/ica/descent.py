@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.ica.contrast import Contrast
 from rkhs_fast.solvers.ica.sweeps import entropies, search
 

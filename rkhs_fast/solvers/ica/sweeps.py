@@ -8,8 +8,8 @@ import numpy as np
 from scipy.ndimage import gaussian_filter1d
 from scipy.special import entr
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import still_working
 
 _ANGLES, _MOST_SWEEPS, _SEARCH_ROWS = 8, 12, 5000
 

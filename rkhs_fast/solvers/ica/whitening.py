@@ -6,7 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import ROUNDING
 
 _SMALLEST_SPREAD = 1e-290  # its reciprocal must stay finite
 

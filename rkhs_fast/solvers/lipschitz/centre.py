@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.lipschitz.program import Program
 from rkhs_fast.solvers.transport.network import Arcs, Flow
 from rkhs_fast.solvers.transport.simplex import TOLERANCE, first_occurrences

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.transport.certificate import DISTANCE_ERROR
 from rkhs_fast.solvers.transport.problem import Norm
 

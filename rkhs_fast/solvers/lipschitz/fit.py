@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.samples import Array
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, UnfinishedError
 from rkhs_fast.solvers.lipschitz.program import Program
 from rkhs_fast.solvers.lipschitz.solve import Level

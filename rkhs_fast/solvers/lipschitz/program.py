@@ -7,7 +7,7 @@ from functools import cached_property
 
 import numpy as np
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.transport.certificate import DISTANCE_ERROR
 from rkhs_fast.solvers.transport.network import Flow
 from rkhs_fast.solvers.transport.problem import Measure, Problem

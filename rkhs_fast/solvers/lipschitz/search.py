@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 
 _MOST_STEPS = 100
 _LONGEST_STEP = 1e6

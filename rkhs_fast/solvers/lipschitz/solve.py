@@ -6,7 +6,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.lipschitz.centre import centred
 from rkhs_fast.solvers.lipschitz.program import CAP, SLOPE, Program
 from rkhs_fast.solvers.lipschitz.search import lowest, search

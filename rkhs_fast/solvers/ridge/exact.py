@@ -7,8 +7,9 @@ import math
 import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
-from rkhs_fast.limits import blas_threads, memory_limit, require_memory
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.memory import memory_limit, require_memory
 from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky

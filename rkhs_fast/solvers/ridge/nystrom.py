@@ -14,9 +14,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.limits import require_memory
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL

@@ -10,8 +10,9 @@ import numpy as np
 from scipy.linalg import eigh
 from scipy.optimize import brentq
 
-from rkhs_fast.limits import require_memory
-from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import ROUNDING
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.solvers.products import product
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 

@@ -7,7 +7,7 @@ import math
 import numpy as np
 from scipy.linalg import lstsq
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.conjugate_gradients import relative_residual
 
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
 
 WAVES = 4
 _MOST_NUMBERED_CLASSES, _ROWS_A_CLASS = 32, 5

@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_fast.engine.progress import still_working
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels import Gaussian
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.matrices import OnPoints
 
 _PAIRS, _SMALLEST_BLOCK = 2_000_000, 256

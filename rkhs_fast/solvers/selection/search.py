@@ -15,9 +15,9 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.linalg import blas
 
-from rkhs_fast.engine.progress import Progress
-from rkhs_fast.limits import require_memory
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.selection.factors import WAVES, target_factor, wave_factor
 from rkhs_fast.solvers.selection.scores import as_context, score, together
 

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.config import config_context, get_config
-from rkhs_fast.engine.progress import Progress, still_working
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.progress import Progress, still_working
 from rkhs_fast.solvers.matrices import KernelMatrix
 from rkhs_fast.solvers.svm.steps import Indices, take_steps
 from rkhs_fast.solvers.svm.working_sets import (

@@ -10,8 +10,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.samples import Array
 
 MOST_VARIABLES = 1 << 12
 _INDEX = MOST_VARIABLES - 1

@@ -13,8 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import still_working
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.matrices import KernelMatrix
 from rkhs_fast.solvers.svm.steps import MOST_VARIABLES, Indices, take_steps
 

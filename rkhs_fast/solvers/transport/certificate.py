@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.samples import ROUNDING, Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.solvers.transport.matching import match_in_order
 from rkhs_fast.solvers.transport.network import Flow
 from rkhs_fast.solvers.transport.objectives import Objective, Totals

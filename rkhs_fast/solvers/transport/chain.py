@@ -11,8 +11,8 @@ import heapq
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.samples import Array
 
 
 class Chain:

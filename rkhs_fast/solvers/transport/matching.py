@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.samples import Array
 
 Indices = NDArray[np.int64]
 

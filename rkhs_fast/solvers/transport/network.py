@@ -8,9 +8,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.engine.progress import still_working
+from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.transport import simplex
 
 _PIVOTS_A_CALL = 4096

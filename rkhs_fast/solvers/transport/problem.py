@@ -9,10 +9,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
-from rkhs_fast.samples import Array
 from rkhs_fast.solvers.transport.network import Arcs, Flow
 
 _POINTS_A_CLUSTER = 4

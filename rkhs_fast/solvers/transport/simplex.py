@@ -12,8 +12,8 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.samples import Array
 
 Indices = NDArray[np.uint32]
 PARENT, ARC, AFTER, BEFORE, LAST, SIZE = range(6)

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import numpy as np
 
-from rkhs_fast.engine.progress import Progress
-from rkhs_fast.samples import Array
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.certificate import Certificate
 from rkhs_fast.solvers.transport.network import Arcs, Flow, Network

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cpu.geometry_code import rows_in_registers
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.cache import compile_native
@@ -16,7 +17,6 @@ from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.packing import TILE, panel_width, whole_tiles
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill, trim
-from rkhs_fast.samples import Array
 
 _GROUP_BYTES = 32  # several vectors are padded to whole groups, alike on every processor
 

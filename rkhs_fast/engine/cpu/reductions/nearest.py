@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.code import Code, Variable, vector_function
 from rkhs_fast.engine.cpu.native.pointers import aligned_empty, call, read, record_type
@@ -16,7 +17,6 @@ from rkhs_fast.engine.cpu.packing import TILE, whole_tiles
 from rkhs_fast.engine.cpu.threads import NativeJob, Task
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill_geometries
 from rkhs_fast.engine.tasks import run_in_batches
-from rkhs_fast.samples import Array
 
 # Each row of each tile takes its noise from a window of this table.
 _WINDOW_BITS, _WINDOW_STEP = 7, 8

@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import pointer, read, record_type
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
 from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill
 from rkhs_fast.engine.tasks import run_in_batches
-from rkhs_fast.samples import Array
 
 
 class _Job(NamedTuple):

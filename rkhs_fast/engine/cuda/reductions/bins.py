@@ -11,12 +11,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid, by_bins
 from rkhs_fast.engine.cuda.layout import Tile
 from rkhs_fast.engine.cuda.runtime import cuda, inlined, on_gpu, unrolled
 from rkhs_fast.engine.cuda.tile_code import Code, Recipe, reduction, trimming
 from rkhs_fast.engine.cuda.tiles import Tiles
-from rkhs_fast.samples import Array
 
 
 @on_gpu()

@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid
 from rkhs_fast.engine.cuda.layout import Tile, natural, position_in
@@ -19,7 +20,6 @@ from rkhs_fast.engine.cuda.runtime import ALIGNMENT, cuda, inlined, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Code, Recipe, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
 from rkhs_fast.engine.orbits import ORBIT
-from rkhs_fast.samples import Array
 
 _RUN = 16  # positions that the xor part of a shift mixes
 _PITCH = ORBIT + 1  # odd, so that a column's entries lie in different banks

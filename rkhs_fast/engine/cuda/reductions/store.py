@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import Grid
 from rkhs_fast.engine.cuda.layout import Tile, position_in
 from rkhs_fast.engine.cuda.runtime import cuda, inlined, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Code, Recipe, one_output, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
-from rkhs_fast.engine.progress import Progress
-from rkhs_fast.samples import Array
+from rkhs_fast.runtime.progress import Progress
 
 _TRANSFER_INSTRUCTIONS = 10_000  # what the GPU could do while an entry crosses the bus
 _ROOM_AN_ENTRY = 16  # overstated, so that the host's copy of a task stays near 32 MB

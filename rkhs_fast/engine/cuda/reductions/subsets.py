@@ -12,12 +12,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid
 from rkhs_fast.engine.cuda.layout import PADDING, Tile, natural, position_in
 from rkhs_fast.engine.cuda.runtime import ALIGNMENT, LOAD_BYTES, cuda, inlined, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Code, Recipe, one_output, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
-from rkhs_fast.samples import Array
 
 
 @on_gpu()

@@ -7,7 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.samples import Data, column_names
+from rkhs_fast.aliases import Data
+from rkhs_fast.data.samples import column_names
 
 
 def label_codes(data: Data, argument: str) -> NDArray[np.intp] | None:

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from rkhs_fast.config import get_config
+from rkhs_fast.runtime.config import get_config
 
 _PATIENCE_SECONDS = 1.0
 _FIRST_LINE_SECONDS, _LONGEST_SILENCE_SECONDS = 10.0, 600.0

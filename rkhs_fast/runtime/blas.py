@@ -1,4 +1,4 @@
-"""Keeps a call within its memory and its threads."""
+"""Holds BLAS to a call's threads."""
 
 from __future__ import annotations
 
@@ -8,25 +8,7 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
-from rkhs_fast.config import LEAST_MEMORY, get_config
-
-
-def memory_limit() -> float:
-    return get_config().memory_bytes
-
-
-def require_memory(needed: float, purpose: str, alternative: str) -> None:
-    if needed > LEAST_MEMORY and needed > (limit := memory_limit()):
-        raise MemoryError(
-            f"{purpose} needs {in_units(needed)}, and {in_units(limit)} can be spared: "
-            f"{alternative}"
-        )
-
-
-def in_units(size: float) -> str:
-    unit, name = (1e12, "TB") if size > 999e9 else (1e9, "GB") if size > 999e6 else (1e6, "MB")
-    return f"{size / unit:.3g} {name}"
-
+from rkhs_fast.runtime.config import get_config
 
 # BLAS has one limit for the process. It is the least of each thread's innermost block.
 _lock = threading.Lock()

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, Unpack
 
-from rkhs_fast import machine
+from rkhs_fast.runtime import machine
 
 Precision = Literal["double", "single"]
 Device = Literal["cpu", "cuda"]

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.limits import memory_limit
+from rkhs_fast.runtime.memory import memory_limit
 
 _PANEL_VALUES = 1 << 17
 _COPIES_AT_ONCE = 4  # a call on rows in memory converts, pools and packs them

@@ -1,4 +1,4 @@
-"""User input to checked arrays. The layers above trust what comes out of here."""
+"""Samples and weights as checked arrays."""
 
 from __future__ import annotations
 
@@ -6,16 +6,13 @@ from collections import Counter
 from collections.abc import Hashable
 from decimal import Decimal
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.rows import panels
-
-Array: TypeAlias = NDArray[np.float64]
-Data: TypeAlias = Any
-"""Anything NumPy can make a real array of, a sparse matrix, or a pandas, polars or Arrow table."""
+from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rows import panels
 
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 """A few roundings: the relative difference below which two results count as equal."""

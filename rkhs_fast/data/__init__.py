@@ -1,0 +1,1 @@
+"""Users' arrays and numbers on their way in. The layers above trust what comes out of here."""
