@@ -73,6 +73,7 @@ def test_kills_at_random_moments(report, rng, tmp_path):
             process.kill()
         same += subprocess.check_output(command(str(run), 2)) == expected
     report("identical results of 20", same, at_least=20)
+    assert same == 20
 
 
 def peak_megabytes(call):

@@ -85,11 +85,13 @@ if not TYPE_CHECKING:
     __all__ = sorted([*_SUBMODULES, *_HOMES])
 
     def __getattr__(name: str) -> Any:
-        if name in _SUBMODULES:
-            return import_module(f"{__name__}.{_SUBMODULES[name]}")
-        if name not in _HOMES:
+        if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-        globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+        from rkhs_fast.runtime.loading import importing
+
+        with importing():
+            module = import_module(f"{__name__}.{_SUBMODULES.get(name) or _HOMES[name]}")
+        globals()[name] = module if name in _SUBMODULES else getattr(module, name)
         return globals()[name]
 
     def __dir__() -> list[str]:

@@ -87,7 +87,8 @@ def test_total_variations_witness_is_marked_at_the_rows(depth, ax):
 @pytest.mark.parametrize("depth", [1, 2])
 def test_a_witness_of_equal_rows_is_drawn(depth, ax):
     x = np.full((4, depth), 1.7e9)
-    rk.plot.witness(rk.mmd(x, x), x, x, ax=ax)
+    low, high = rk.plot.witness(rk.mmd(x, x), x, x, ax=ax).get_xlim()
+    assert low < 1.7e9 < high
 
 
 def test_names_and_labels_stay_text(ax, rng):

@@ -8,6 +8,7 @@ import tracemalloc
 import warnings
 
 import rkhs_fast as rk
+from bench.survey import answers
 from bench.survey.cases import CASES
 
 _LONGEST_PEER_SECONDS, _SECONDS_EACH, _MOST_RUNS = 15, 0.3, 40
@@ -27,8 +28,8 @@ def best_of(call):
     return min(times)
 
 
-def measure(case):
-    found, last = {}, {}
+def measure(job):
+    case, found, last = CASES[job], {}, {}
     for label, size in case.sizes.items():
         started = time.perf_counter()
         ours, peers = case.make(size)
@@ -39,6 +40,9 @@ def measure(case):
                 peer()  # some compile too
         elif case.table == "commands":
             ours()  # more rows may need code that is not yet compiled
+        if label == "usual":
+            for peer in peers.values():
+                answers.check(job, ours, peer)
         contenders = {"ours": ours} | {
             name: peer
             for name, peer in peers.items()
@@ -61,5 +65,5 @@ if __name__ == "__main__":
     rk.set_config(progress=False)
     warnings.simplefilter("ignore")
     with contextlib.redirect_stdout(sys.stderr):
-        result = measure(CASES[sys.argv[1]])
+        result = measure(sys.argv[1])
     print(json.dumps(result))

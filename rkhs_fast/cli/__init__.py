@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import gc
 import io
+import os
 import sys
 from collections.abc import Sequence
 
@@ -32,7 +33,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
     try:
         from rkhs_fast.cli.app import app
 
-        app(arguments, prog_name="rkhs-fast")
+        try:
+            app(arguments, prog_name="rkhs-fast")
+        finally:
+            _flush_output()
     except SystemExit as stop:
         return int(stop.code or 0)
     except KeyboardInterrupt:
@@ -40,7 +44,22 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except InputError as error:
         tell(f"error: {error}")
         return 1
+    except BrokenPipeError:  # the reader has seen enough
+        return 1
+    except OSError as error:
+        tell(f"error: {error.filename or 'cannot write to standard output'}: {error.strerror}")
+        return 1
     except MemoryError as error:
         tell(f"error: {str(error) or 'the data does not fit in memory'}")
         return 1
     return 0
+
+
+def _flush_output() -> None:
+    """What cannot be written is dropped, or Python would try again at exit and complain."""
+    try:
+        if sys.stdout is not None:
+            sys.stdout.flush()
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        raise

@@ -22,6 +22,7 @@ from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.kernels.stationary import on_columns
+from rkhs_fast.runtime.files import replacing
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -44,7 +45,9 @@ def check_picture(path: str, *inputs: str) -> None:
 def save_picture(comparison: Comparison, path: str) -> None:
     with library_messages(), file_errors("write", path):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # shown as boxes
-        _page(comparison).savefig(path, dpi=110)
+        page = _page(comparison)
+        with replacing(path) as file:
+            page.savefig(file, format=Path(path).suffix[1:].lower(), dpi=110)
 
 
 def _page(comparison: Comparison) -> Figure:

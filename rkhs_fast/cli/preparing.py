@@ -17,7 +17,7 @@ from rkhs_fast.cli.testing import refusals_as_messages
 from rkhs_fast.engine import cpu
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.runtime import machine
-from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.config import get_config, using
 from rkhs_fast.runtime.memory import in_units
 from rkhs_fast.runtime.progress import Progress
 
@@ -66,17 +66,23 @@ def warm_up(kernels: Sequence[Kernel | None]) -> None:
     """Run every job on a few rows. Two threads compile the parallel driver too."""
     if (folder := cpu.describe()["cache"]) is None:
         raise InputError("no cache folder can be written: set NUMBA_CACHE_DIR to one that can")
+    earlier_errors = len(cpu.storage_errors())
     cases = [(kernel, depth) for kernel in kernels for depth in _DEPTHS]
     with (
         refusals_as_messages(),
-        config_context(threads=2),
-        Progress(len(cases) + 1, "Compiling") as progress,
+        using(threads=2),
+        Progress("Compiling", len(cases) + 1) as progress,
     ):
         for done, (kernel, depth) in enumerate(cases):
             x, y = np.random.default_rng(0).normal(size=(2, 300, depth))
             _run_statistics(x, y, kernel)
             progress.update(done + 1)
         _run_solvers(x[:, :2], y[:, :2], kernels)
+    if errors := cpu.storage_errors()[earlier_errors:]:
+        raise InputError(
+            f"cannot store compiled code in {folder}: {errors[0]}. "
+            "Set NUMBA_CACHE_DIR to a folder with room"
+        )
     print_blocks([f"The compiled code is in {folder}"])
 
 

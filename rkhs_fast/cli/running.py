@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import sys
 import time
 from collections.abc import Callable
@@ -11,7 +10,8 @@ from typing import Any
 from typer import BadParameter, Exit
 
 from rkhs_fast.cli.messages import InputError, tell
-from rkhs_fast.runtime.config import Config, config_context, get_config
+from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.config import Config, get_config, using
 
 _PAIRS_A_SECOND = 3e10  # on one thread, times the columns and the profile's worth of them
 _PROFILE_COLUMNS = 80
@@ -26,9 +26,9 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
         raise BadParameter(str(error)) from None
     if mpi:
         settings["comm"] = _world()
-    elif any(os.environ.get(name, "1") != "1" for name in ("PMI_SIZE", "OMPI_COMM_WORLD_SIZE")):
+    elif machine.ranks_in_job() > 1:
         tell("warning: without --mpi, each rank does the whole job by itself")
-    with config_context(**settings):
+    with using(**settings):
         try:
             _together(work) if mpi else work()
         except Exception:
@@ -38,15 +38,20 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
 
 
 def _world() -> Any:
-    from rkhs_fast.engine.calls.ranks import world
+    from rkhs_fast.engine.calls.ranks import require_connected, world
 
     try:
-        return world()
+        comm = world()
     except (ImportError, RuntimeError) as error:
         raise InputError(
             "--mpi needs mpi4py and an MPI library, as from `pip install mpi4py mpich`: "
             + str(error).partition("\n")[0]
         ) from None
+    try:
+        require_connected()
+    except RuntimeError as error:
+        raise InputError(str(error)) from None
+    return comm
 
 
 def _together(work: Callable[[], None]) -> None:
@@ -70,7 +75,7 @@ def announce_if_long(trial: Callable[[int], object], rows: int, depth: int) -> N
     if guess < _LONG_SECONDS / 2:
         return
     step = round((guess / _TRIAL_SECONDS) ** 0.5)
-    with config_context(checkpoint=None, progress=False):
+    with using(checkpoint=None, progress=False):
         trial(3 * step)  # compiles
         started = time.perf_counter()
         trial(step)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
@@ -10,9 +11,10 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.runtime.memory import memory_limit
+from rkhs_fast.runtime.memory import FIXED_BYTES, memory_limit, require_memory, share_of_memory
 
 _PANEL_VALUES = 1 << 17
+_FEWEST_IN_A_WINDOW = 96
 _COPIES_AT_ONCE = 4  # a call on rows in memory converts, pools and packs them
 
 
@@ -86,9 +88,16 @@ def fits_in_memory(values: int) -> bool:
     return values <= _PANEL_VALUES or 8 * _COPIES_AT_ONCE * values <= memory_limit()
 
 
+def require_room_for_a_window(count: int, depth: int, copies: int = _COPIES_AT_ONCE) -> None:
+    """The rows that are read at one time can be too large by themselves, if they are wide."""
+    if (needed := 8 * copies * count * depth) > FIXED_BYTES:
+        require_memory(needed, f"reading {count} rows of {depth:,} columns", "use fewer columns")
+
+
 def stacked(*parts: NDArray[Any], order: NDArray[np.intp] | None = None) -> Pool:
     """The parts one below another, and then in `order`: copied if they fit, and else left."""
     if not fits_in_memory(sum(part.size for part in parts)):
+        require_room_for_a_window(min(sum(map(len, parts)), _FEWEST_IN_A_WINDOW), parts[0].shape[1])
         return Rows(parts, order)
     whole = np.concatenate(parts, dtype=np.float64) if len(parts) > 1 else parts[0]
     whole = np.ascontiguousarray(whole, np.float64)
@@ -111,3 +120,31 @@ def panels(length: int, values_each: int) -> Iterator[slice]:
     """Cut a range into slices that each hold a megabyte or so."""
     step = max(_PANEL_VALUES // max(values_each, 1), 1)
     return (slice(start, start + step) for start in range(0, length, step))
+
+
+def rows_at_a_time(values_each: int, usual_values: int) -> int:
+    """How many rows to work on together: 256 or more, unless `memory` has no room for them."""
+    wanted = max(usual_values // values_each, 256)
+    return max(int(share_of_memory(24 * wanted * values_each)) // (24 * values_each), 1)
+
+
+class Borrowed:
+    """The user's own arrays, which a result keeps in place of copies that would not fit."""
+
+    def __init__(self, *samples: Pool | None) -> None:
+        self._parts = [part for each in samples if isinstance(each, Rows) for part in each.parts]
+        self._checksum = self._checksum_now()
+
+    def require_unchanged(self) -> None:
+        if self._checksum_now() != self._checksum:
+            raise ValueError(
+                "the samples were too large for `memory` to copy, and have since been changed: "
+                "make the call again"
+            )
+
+    def _checksum_now(self) -> int:
+        checksum = 0
+        for part in self._parts:
+            for rows in panels(*part.shape):
+                checksum = zlib.crc32(np.ascontiguousarray(part[rows]).data, checksum)
+        return checksum

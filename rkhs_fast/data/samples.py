@@ -2,41 +2,57 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Hashable
 from decimal import Decimal
+from fractions import Fraction
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import numpy.ma  # NumPy would import these two in the middle of a call, where Ctrl-C can break them
+import numpy.random
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rounding import conversion_error, reaches_inexact_integers, wide_columns
 from rkhs_fast.data.rows import panels
+from rkhs_fast.data.tensors import on_host
+from rkhs_fast.runtime.memory import require_memory
 
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 """A few roundings: the relative difference below which two results count as equal."""
 _LARGEST = 1e300  # differences and short sums of such values stay finite
 
 
+_Wide: TypeAlias = dict[int, list[NDArray[Any]]]
+"""Each sample's original values, for the columns that float64 may not hold."""
+
+
 class Columns(NamedTuple):
-    """The columns that further input must have, and the argument that fixed them."""
+    """The columns that further input must have, and the argument that fixed them.
+
+    `rounding` is how far the conversion to float64 may have moved a point.
+    """
 
     argument: str
     shape: tuple[int, ...]
     names: tuple[Hashable, ...] | None
+    rounding: float = 0.0
 
 
 def as_samples(*, in_place: bool = False, **samples: Data) -> tuple[list[Array], Columns]:
     """Check samples that must share their columns; the keywords name them in errors."""
     arrays, columns = [], None
+    wide: _Wide = {}
     for argument, data in samples.items():
-        points, found = as_points(data, argument, columns, in_place=in_place)
+        points, found = _read(data, argument, columns, in_place, wide)
         if columns is None or columns.names is None:
             columns = found
         arrays.append(points)
     assert columns is not None
-    return arrays, columns
+    return arrays, _with_rounding(columns, wide, " and ".join(samples))
 
 
 def as_points(
@@ -47,14 +63,26 @@ def as_points(
     An array that already has that form is not copied. With `in_place`, no array of real numbers
     is: it keeps its dtype and layout, for `rows.stacked` to convert if there is room.
     """
+    wide: _Wide = {}
+    points, columns = _read(data, argument, like, in_place, wide)
+    return points, _with_rounding(columns, wide, argument)
+
+
+def _read(
+    data: Data, argument: str, like: Columns | None, in_place: bool, wide: _Wide
+) -> tuple[Array, Columns]:
     names = column_names(data)
     if names is None:
-        points = _real_matrix(data, argument, in_place)
+        points = values = _matrix(data, argument)
+        if not in_place or values.dtype.kind not in "biuf":
+            points = _to_float(values, argument, None)
+        for position, column in wide_columns(values).items():
+            wide.setdefault(position, []).append(column)
     else:
         wanted = names if like is None or like.names is None else like.names
         if like is not None and wanted != names:
             _require_same_names(names, argument, wanted, like.argument)
-        points, names = _table_matrix(data, argument, names, wanted), wanted
+        points, names = _table_matrix(data, argument, names, wanted, wide), wanted
     if points.size == 0:
         raise ValueError(f"{argument} is empty: its shape is {points.shape}")
     if like is not None and points.shape[1] != like.shape[1]:
@@ -64,6 +92,16 @@ def as_points(
         )
     _require_finite(points, argument, names)
     return points, Columns(argument, points.shape, names)
+
+
+def _with_rounding(columns: Columns, wide: _Wide, arguments: str) -> Columns:
+    errors = [
+        conversion_error(
+            parts, f"column {columns.names[at] if columns.names else at!r} of {arguments}"
+        )
+        for at, parts in wide.items()
+    ]
+    return columns._replace(rounding=sum(errors)) if errors else columns
 
 
 def as_weights(weights: Data, count: int, argument: str) -> Array:
@@ -126,34 +164,33 @@ def _require_same_names(
 
 
 def _table_matrix(
-    table: Data, argument: str, names: tuple[Hashable, ...], wanted: tuple[Hashable, ...]
+    table: Data,
+    argument: str,
+    names: tuple[Hashable, ...],
+    wanted: tuple[Hashable, ...],
+    wide: _Wide,
 ) -> Array:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"{argument} has more than one column named {repeated[0]!r}")
+    _require_room_for((len(table), len(wanted)), argument)
     points = np.empty((len(table), len(wanted)))
     for index, name in enumerate(wanted):
-        points[:, index] = _to_float(np.asarray(table[name])[:, None], argument, (name,))[:, 0]
+        values = np.asarray(table[name])[:, None]
+        points[:, index] = _to_float(values, argument, (name,))[:, 0]
+        for column in wide_columns(values).values():
+            wide.setdefault(index, []).append(column)
     return points
 
 
-def on_host(data: Data) -> Data:
-    """Copy an array that lies on a GPU, as CuPy's and PyTorch's may. Anything else is returned."""
-    # PyTorch refuses the interface to a tensor that has a gradient, so it is asked first.
-    if hasattr(type(data), "detach") and hasattr(type(data), "cpu"):
-        data = data.detach().cpu()
-        return data.float() if "bfloat" in str(data.dtype) else data  # a type that NumPy lacks
-    if hasattr(type(data), "__cuda_array_interface__") and hasattr(type(data), "get"):
-        return data.get()
-    return data  # Numba's and JAX's arrays copy themselves when NumPy asks
-
-
-def _real_matrix(data: Data, argument: str, in_place: bool) -> Array:
-    data = on_host(data)
+def _matrix(data: Data, argument: str) -> NDArray[Any]:
+    """The cells in two dimensions, with no digit lost yet."""
+    data = on_host(data, argument)
     if hasattr(type(data), "__cuda_array_interface__") and not hasattr(type(data), "__array__"):
         raise TypeError(
             f"{argument} lies on a GPU, and cannot copy itself: pass cupy.asarray of it"
         )
     if hasattr(type(data), "toarray"):
+        _require_room_for(data.shape, argument)
         data = data.toarray()
     try:
         values = np.asarray(data)
@@ -161,6 +198,11 @@ def _real_matrix(data: Data, argument: str, in_place: bool) -> Array:
         raise ValueError(f"{argument} has rows of different lengths: {error}") from None
     if values.dtype.kind in "US" and not isinstance(data, np.ndarray):
         values = np.asarray(data, dtype=object)  # one string turned the numbers to text too
+    elif isinstance(data, list | tuple) and values.dtype == np.float64 and values.size:
+        if reaches_inexact_integers(values):
+            values = np.asarray(data, dtype=object)  # one float rounded the integers too
+    elif values.dtype.kind == "V" and np.can_cast(values.dtype, np.float32):
+        values = values.astype(np.float32)  # bfloat16 and its like
     if values.ndim not in (1, 2):
         raise ValueError(
             f"{argument} must have 1 or 2 dimensions (rows are points), "
@@ -171,7 +213,12 @@ def _real_matrix(data: Data, argument: str, in_place: bool) -> Array:
     if type(data) is not np.ndarray and (masked := _masked_cells(data)) is not None:
         row, column = np.argwhere(masked.reshape(values.shape))[0]
         raise ValueError(f"{argument} has a masked value at {_cell(row, column, None)}")
-    return values if in_place and values.dtype.kind in "biuf" else _to_float(values, argument, None)
+    return values
+
+
+def _require_room_for(shape: tuple[int, ...], argument: str) -> None:
+    purpose = f"holding {argument} as a dense float64 matrix"
+    require_memory(8 * math.prod(shape), purpose, "use fewer rows or columns")
 
 
 def _masked_cells(data: Data) -> NDArray[np.bool_] | None:
@@ -192,8 +239,15 @@ def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] |
                     f"{argument} must hold real numbers, but has {cell!r} "
                     f"at {_cell(row, column, names)}"
                 )
-    points = np.ascontiguousarray(values, np.float64)
-    return points if points.flags.aligned else points.copy()
+            if (
+                isinstance(cell, int | Fraction) and not -_LARGEST <= cell <= _LARGEST
+            ):  # float() would overflow
+                raise _out_of_range(argument, "a huge number", _cell(row, column, names))
+    if values.dtype != np.float64 or not values.flags.c_contiguous:
+        _require_room_for(values.shape, argument)
+        with np.errstate(over="ignore"):  # reported as an infinity
+            return np.ascontiguousarray(values, np.float64)
+    return values if values.flags.aligned else values.copy()
 
 
 def _require_finite(points: Array, argument: str, names: tuple[Hashable, ...] | None) -> None:
@@ -206,10 +260,14 @@ def _require_finite(points: Array, argument: str, names: tuple[Hashable, ...] | 
             continue
         row, column = faults[0] + (rows.start, 0)
         value = "NaN" if np.isnan(points[row, column]) else points[row, column]
-        raise ValueError(
-            f"{argument} has {value} at {_cell(row, column, names)}; "
-            f"values must be numbers between -{_LARGEST} and {_LARGEST}"
-        )
+        raise _out_of_range(argument, value, _cell(row, column, names))
+
+
+def _out_of_range(argument: str, value: object, cell: str) -> ValueError:
+    return ValueError(
+        f"{argument} has {value} at {cell}; "
+        f"values must be numbers between -{_LARGEST} and {_LARGEST}"
+    )
 
 
 def _cell(row: int, column: int, names: tuple[Hashable, ...] | None) -> str:

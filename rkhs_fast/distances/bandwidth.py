@@ -8,24 +8,25 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
-from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.rows import Pool, panels, stacked
+from rkhs_fast.data.rows import Pool, fits_in_memory, panels, reordered, stacked
 from rkhs_fast.data.samples import as_samples
+from rkhs_fast.data.spread import centres_and_spreads
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
+from rkhs_fast.runtime.loading import cached_property
+from rkhs_fast.runtime.memory import require_memory
 
 _MEDIAN_ROWS = 1000
-_CLIPPED_SHARE = 0.05
-_SMALLEST_SPREAD = 1e-290  # the engine multiplies by its reciprocal
-_BLOCK_VALUES = 1 << 18
+_FARTHEST_SPREADS = 4
+_BYTES_A_ROW, _BYTES_A_COLUMN = 32, 64
 
 
 def resolve_kernel(kernel: Kernel | None, *samples: Data) -> Kernel:
@@ -68,7 +69,7 @@ class Pooled:
 
     @property
     def spreads(self) -> Array:
-        """Each column's standard deviation after clipping 5% at each end.
+        """Each column's standard deviation after clipping 5% at each end, without far groups.
 
         Where that is 0 it is the plain standard deviation, and for a constant column it is 1.
         """
@@ -89,45 +90,34 @@ class Pooled:
     @cached_property
     def _summary(self) -> tuple[Array, Array]:
         count, depth = self.points.shape
-        centre, spread = np.empty(depth), np.empty(depth)
-        clipped = min(math.ceil(_CLIPPED_SHARE * (count - 1)), (count - 1) // 2)
-        # Eight columns fill a cache line. Rows that are not in memory leave no room for that many.
-        most = _BLOCK_VALUES // 8 if isinstance(self.points, np.ndarray) else count
-        for columns in panels(depth, min(count, most) // 2):
-            values = self.points[:, columns].T.copy()
-            values.sort()  # sums in sorted order cannot depend on the order of the rows
-            centre[columns] = values[:, count // 2]
-            values -= centre[columns, None]
-            inner = values[:, clipped] < values[:, -1 - clipped]
-            low = np.where(inner, values[:, clipped], values[:, 0])[:, None]
-            high = np.where(inner, values[:, -1 - clipped], values[:, -1])[:, None]
-            values[:, :clipped] = np.maximum(values[:, :clipped], low)
-            values[:, count - clipped :] = np.minimum(values[:, count - clipped :], high)
-            unit = np.where(high > low, high - low, 1.0)  # keeps the squares in range
-            values /= unit
-            spread[columns] = values.std(axis=1) * unit[:, 0]
-        if (too_small := np.flatnonzero((spread > 0) & (spread < _SMALLEST_SPREAD))).size:
-            raise ValueError(f"column {too_small[0]} varies by less than {_SMALLEST_SPREAD}")
-        return centre, spread
+        needed = _BYTES_A_ROW * count + _BYTES_A_COLUMN * depth
+        require_memory(
+            needed, "choosing a bandwidth", "use fewer rows, or a kernel with a numeric one"
+        )
+        return centres_and_spreads(self.points)
+
+    def clipped(self, rows: Array) -> Array:
+        """The rows, with far values moved in to a few spreads from the centre."""
+        reach = _FARTHEST_SPREADS * self.spreads
+        return np.asarray(np.clip(rows, self.centre - reach, self.centre + reach))
 
     def _median_distance(self, norm: int, *, scaled: bool) -> float:
         if (norm, scaled) not in self._medians:
             unit = 1.0 if scaled else power_of_two_near(float(self._summary[1].max()))
             scale = 1 / self.spreads if scaled else np.full(len(self.centre), 1 / unit)
-            distance = Formula(Distance(norm, scale, relative=True))
-            powers = (
-                Gram(distance, self._spread_rows(scale), precision="double", device="cpu")
-                .store()
-                .ravel()
-            )
-            self._medians[norm, scaled] = unit * _nonzero_median(powers, 1 / norm)
+            rows = self._spread_rows(scale)
+            median = _median_between(rows, norm, scale)
+            # Codes in several columns can part most pairs of rows, and would set the scale.
+            if scaled and median > _FARTHEST_SPREADS * len(scale) ** (1 / norm):
+                median = _median_between(self.clipped(rows[:]), norm, scale)
+            self._medians[norm, scaled] = unit * median
         return self._medians[norm, scaled]
 
-    def _spread_rows(self, scale: Array) -> Array:
+    def _spread_rows(self, scale: Array) -> Pool:
         """Rows evenly spaced in the order of their distance from the centre."""
         count, depth = self.points.shape
         if count <= _MEDIAN_ROWS:
-            return self.points[:]
+            return self.points
         # Rounded distances come first. Ties fall to a projection on an arbitrary direction.
         keys = np.empty((count, 2), np.float32)
         direction = np.sqrt(np.arange(depth) + math.pi)
@@ -137,7 +127,12 @@ class Pooled:
                 keys[rows, 0] = np.einsum("ij,j->i", offsets, direction)
                 keys[rows, 1] = np.einsum("ij,ij->i", offsets, offsets)
         order = np.argsort(keys.view("<u8")[:, 0])
-        return np.asarray(self.points[order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)]])
+        chosen = order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)]
+        return (
+            self.points[chosen]
+            if fits_in_memory(_MEDIAN_ROWS * depth)
+            else reordered(self.points, chosen)
+        )
 
 
 def _with_bandwidth(kernel: Any, bandwidth: Any) -> Stationary:
@@ -145,9 +140,11 @@ def _with_bandwidth(kernel: Any, bandwidth: Any) -> Stationary:
     return changed
 
 
-def _nonzero_median(powers: Array, root: float) -> float:
-    """The median root of the non-zero entries of a symmetric matrix, or 1 if there are none."""
-    nonzero = np.count_nonzero(powers > 0)
+def _median_between(rows: Pool, norm: int, scale: Array) -> float:
+    """The median of the non-zero distances between the rows, or 1 if there are none."""
+    distance = Formula(Distance(norm, scale, relative=True))
+    powers = Gram(distance, rows, precision="double", device="cpu").store().ravel()
+    nonzero, root = np.count_nonzero(powers > 0), 1 / norm
     if nonzero == 0:
         return 1.0
     middle = len(powers) - nonzero // 2

@@ -14,10 +14,11 @@ from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import above_rounding, centred_expression
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import resumable
+from rkhs_fast.engine.gram import out_of_range
 from rkhs_fast.kernels import BSpline, Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula, on_columns
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
 
 SAME_CLASS = BSpline(1.0, order=1)
 """On whole-number codes, this is 1 for equal classes and 0 for others."""
@@ -44,14 +45,17 @@ def hsic(
     9.0
     """
     first, second = as_pairs(x, y, kernel_x, kernel_y, "the unbiased estimate" * bool(unbiased))
+    require_memory_for_rows(len(first.points), 120)
     variables = first.resolved(), second.resolved()
     k, l = joint_expressions(*variables)  # noqa: E741
     formula, points = Formula(k, l, k * l), side_by_side(first.points, second.points)
     sums = Gram(formula, points).multiply(np.ones((1, len(points))))[:, 0]
+    diagonals = formula.diagonal(points)
+    size_of_product(*diagonals[:2])
     if unbiased:
-        sums -= formula.diagonal(points)
+        sums -= diagonals
     value, size = hsic_terms(sums[2].sum(), (sums[0] * sums[1]).sum(), sums[:2], bool(unbiased))
-    return float(value) if unbiased else above_rounding(value, size)
+    return float(value) if unbiased else above_rounding(value, size, formula, points)
 
 
 class Variable(NamedTuple):
@@ -84,7 +88,7 @@ def _as_variable(data: Data, argument: str, kernel: Kernel | None) -> Variable:
         return Variable(stacked(codes[:, None]), SAME_CLASS)
     classes = np.arange(codes.max() + 1)
     purpose = f"an indicator for each of {argument}'s {len(classes)} classes"
-    require_memory(len(codes) * len(classes), purpose, f"leave out kernel_{argument}")
+    require_memory(2 * len(codes) * len(classes), purpose, f"leave out kernel_{argument}")
     return Variable(stacked(codes[:, None] == classes), kernel)
 
 
@@ -108,3 +112,11 @@ def hsic_terms(
     one, two, three = (n - unbiased * less for less in (1, 2, 3))
     terms = products, 2 * row_products / two, total_k / one * (total_l / two)
     return (terms[0] - terms[1] + terms[2]) / (n * three), sum(map(abs, terms)) / (n * three)
+
+
+def size_of_product(*diagonals: Array) -> float:
+    """The usual size of k·l, from each kernel's values on its diagonal, if that is in range."""
+    first, second = (float(np.abs(diagonal).mean()) for diagonal in diagonals)
+    if first and second and not 1e-302 < first * second < 1e305:
+        raise out_of_range("overflows" if first * second > 1 else "underflows")
+    return first * second

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import time
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -12,11 +13,11 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import ROUNDING, Columns
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
+from rkhs_fast.runtime.progress import Progress, still_working
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.chain import Chain
 from rkhs_fast.solvers.transport.matching import match_in_order
 from rkhs_fast.solvers.transport.objectives import Dudley, Totals
-from rkhs_fast.solvers.transport.solve import gap_progress
 
 
 def wasserstein_on_the_line(
@@ -64,7 +65,7 @@ def dudley_on_the_line(
 
     def optimise(toll: float) -> Totals:
         nonlocal lower, heights
-        show_gap(1 - lower / bounds()[1])
+        still_working(f"gap {1 - lower / bounds()[1]:.1e}")
         chain.optimise(toll)
         flows.append(Totals(*chain.totals))
         candidate = objective.witness_shape(toll)[0] * chain.potentials
@@ -72,9 +73,10 @@ def dudley_on_the_line(
             lower, heights = attained, candidate
         return flows[-1]
 
-    with gap_progress(rtol, check) as show_gap:
+    with suppress(TimeLimitError), Progress("Transport", check=check):
         objective.search(optimise, distance / mass, 1.01 * float(knots[-1] - knots[0]), rtol / 10)
     if bounds()[0] < bounds()[1] * (1 - rtol):
+        check()
         raise UnfinishedError(OUT_OF_DIGITS, *bounds())
     witness = partial(_interpolate, knots, heights)
     return MetricResult(objective.upper_bound(flows), *bounds(), witness, columns)

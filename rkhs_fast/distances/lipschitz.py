@@ -11,13 +11,14 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
+from rkhs_fast.data.rounding import too_few_digits
 from rkhs_fast.data.samples import Columns, as_samples
 from rkhs_fast.distances.line import dudley_on_the_line, wasserstein_on_the_line
 from rkhs_fast.distances.merging import Merged
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.solvers.errors import UnfinishedError
 from rkhs_fast.solvers.transport.objectives import Dudley, Wasserstein
-from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem
+from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem, require_room_to_solve
 from rkhs_fast.solvers.transport.solve import solve
 
 _NORMS = {"euclidean": 2.0, "cityblock": 1.0, "chebyshev": math.inf}
@@ -48,11 +49,13 @@ def wasserstein(
     (5.0, [[0.5, 0.0], [0.0, 0.5]])
     """
     order, deadline = checked_options(metric, rtol, time_limit)
-    (x, y), columns = as_samples(x=x, y=y)
+    (x, y), columns = _checked_samples(x, y)
     if x.shape[1] == 1:
-        return wasserstein_on_the_line(x, y, x_weights, y_weights, columns)
-    merged = Merged.of(x, y, x_weights, y_weights)
-    return _by_transport(merged, columns, order, rtol, deadline, bounded=False)
+        result = wasserstein_on_the_line(x, y, x_weights, y_weights, columns)
+    else:
+        merged = Merged.of(x, y, x_weights, y_weights)
+        result = _by_transport(merged, columns, order, rtol, deadline, bounded=False)
+    return _with_enough_digits(result, rtol)
 
 
 def dudley(
@@ -75,11 +78,26 @@ def dudley(
     1.0
     """
     order, deadline = checked_options(metric, rtol, time_limit)
-    (x, y), columns = as_samples(x=x, y=y)
+    (x, y), columns = _checked_samples(x, y)
     merged = Merged.of(x, y, x_weights, y_weights)
     if x.shape[1] == 1 and merged.surplus.any():
-        return dudley_on_the_line(merged, columns, rtol, deadline)
-    return _by_transport(merged, columns, order, rtol, deadline, bounded=True)
+        result = dudley_on_the_line(merged, columns, rtol, deadline)
+    else:
+        result = _by_transport(merged, columns, order, rtol, deadline, bounded=True)
+    return _with_enough_digits(result, rtol)
+
+
+def _checked_samples(x: Data, y: Data) -> tuple[list[Array], Columns]:
+    (x, y), columns = as_samples(x=x, y=y)
+    require_room_to_solve(len(x) + len(y), x.shape[1])
+    return [x, y], columns
+
+
+def _with_enough_digits(result: MetricResult, rtol: float) -> MetricResult:
+    """The bounds are those of the points as float64, which must be near enough to the user's."""
+    if 0 < rtol * result.value < (rounding := result._columns.rounding):
+        raise too_few_digits("x or y", rounding)
+    return result
 
 
 def checked_options(metric: str, rtol: float, time_limit: float | None) -> tuple[float, float]:

@@ -11,13 +11,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Data
-from rkhs_fast.data.rows import Pool, Rows, stacked
+from rkhs_fast.data.rows import Borrowed, Pool, Rows, rows_at_a_time, stacked
 from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
-from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.loading import importing
 from rkhs_fast.runtime.memory import require_memory
 
 _STAGING_VALUES = 1 << 22
@@ -51,10 +52,13 @@ def gram(
     _require_suitable(out, matrix.shape, rows, columns)
     if out.dtype == matrix.dtype and out.flags.aligned and out.strides[1] == out.itemsize:
         return matrix.store(out)
-    step = max(_STAGING_VALUES // len(columns), 256)
+    step = rows_at_a_time(len(columns), _STAGING_VALUES)
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
-        out[block] = Gram.of_kernel(kernel, rows[block], columns).store()
+        values = Gram.of_kernel(kernel, rows[block], columns).store()
+        if (largest := float(max(values.max(), -values.min()))) > np.finfo(out.dtype).max.item():
+            raise ValueError(f"the kernel reaches {largest:.3g}, which overflows out's {out.dtype}")
+        out[block] = values
     return out
 
 
@@ -68,22 +72,25 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
     >>> gram_operator([1, 2], [3, 4], kernel=Linear()) @ [1.0, 1.0]
     array([ 7., 14.])
     """
-    from scipy.sparse.linalg import LinearOperator
+    with importing():
+        from scipy.sparse.linalg import LinearOperator
 
     rows, columns = _checked(x, y)
     rows, columns = copy(rows), copy(columns)
     resolved, config = _agreed_kernel(kernel, rows if columns is None else columns), get_config()
-    forward = Gram.of_kernel(resolved, rows, columns)
+    forward, borrowed = Gram.of_kernel(resolved, rows, columns), Borrowed(rows, columns)
 
     @cache
     def backward() -> Gram:
-        with config_context(precision=config.precision, device=config.device):
+        with using(precision=config.precision, device=config.device):
             return forward if columns is None else Gram.of_kernel(resolved, columns, rows)
 
     def product(vectors: NDArray[Any]) -> Any:
+        borrowed.require_unchanged()
         return _multiply(forward, vectors)
 
     def transposed_product(vectors: NDArray[Any]) -> Any:
+        borrowed.require_unchanged()
         return _multiply(backward(), vectors)
 
     return LinearOperator(
@@ -129,6 +136,6 @@ def _multiply(matrix: Gram, vectors: NDArray[Any]) -> Any:
     if np.iscomplexobj(vectors):
         return _multiply(matrix, vectors.real) + 1j * _multiply(matrix, vectors.imag)
     checked, _ = as_points(vectors, "the vector")
-    purpose = f"a product with {checked.shape[1]} vectors"
-    require_memory(16 * sum(matrix.shape) * checked.shape[1], purpose, "take fewer at a time")
+    needed = 8 * (4 * matrix.shape[0] + 4 * matrix.shape[1]) * checked.shape[1]
+    require_memory(needed, f"a product with {checked.shape[1]} vectors", "take fewer at a time")
     return matrix.multiply(checked.T)[0].T

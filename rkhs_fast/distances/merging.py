@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import ROUNDING, as_weights
 from rkhs_fast.engine.loops import compiled
+from rkhs_fast.runtime.loading import importing
 from rkhs_fast.solvers.transport.matching import match_in_order
 
 
@@ -111,7 +112,8 @@ class Merged:
 
     def plan(self, sources: NDArray[Any], sinks: NDArray[Any], moved: Array) -> Any:
         """Turn moves of the surplus between distinct points into a plan between the rows."""
-        from scipy.sparse import csr_array
+        with importing():
+            from scipy.sparse import csr_array
 
         sides = list(zip(self.labels, self.masses, strict=True))
         shared = np.minimum(*(np.bincount(*side, len(self.points)) for side in sides))

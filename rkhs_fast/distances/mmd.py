@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.rows import Pool, stacked
+from rkhs_fast.data.rows import Borrowed, Pool, stacked
 from rkhs_fast.data.samples import ROUNDING, as_samples, as_weights, require_two_rows
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.result import MetricResult
@@ -20,6 +20,9 @@ from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame, middle_of
 from rkhs_fast.runtime.config import Precision, get_config
+from rkhs_fast.runtime.memory import require_memory_for_rows
+
+_CLEARLY_NEGATIVE = {"double": 1e-9, "single": 1e-4}  # well beyond the engine's accuracy
 
 
 @resumable
@@ -67,17 +70,19 @@ def mmd(
     if x_weights is None and y_weights is None:
         squared = _from_sums(kernel, pooled, len(x), unbiased=False)
     else:
-        (diagonal,) = Formula(centred_expression(kernel, pooled)).diagonal(pooled)
-        terms = weights * embedding_at_own_rows(kernel, pooled, weights)
-        squared = above_rounding(terms.sum(), 2 * np.abs(weights * diagonal).sum())
+        formula = Formula(centred_expression(kernel, pooled))
+        terms = weights * Gram(formula, pooled).multiply(weights[None])[0, 0]
+        size = 2 * np.abs(weights * formula.diagonal(pooled)[0]).sum()
+        squared = above_rounding(terms.sum(), size, formula, pooled)
     value = math.sqrt(squared)
     coefficients = weights / value if value else np.zeros_like(weights)
-    witness = _Witness(kernel, pooled, coefficients, get_config().precision)
+    witness = _Witness(kernel, pooled, coefficients, get_config().precision, Borrowed(pooled))
     return MetricResult(value, value, value, witness, columns)
 
 
 def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tuple[Pool, Array]:
     """Pool the rows that have weight. x's weights sum to 1, and y's to −1."""
+    require_memory_for_rows(len(x) + len(y), 56)
     p, q = as_weights(x_weights, len(x), "x_weights"), as_weights(y_weights, len(y), "y_weights")
     weights = np.concatenate([p / p.sum(), -q / q.sum()])
     return stacked(x, y, order=None if weights.all() else np.flatnonzero(weights)), weights[
@@ -97,12 +102,6 @@ def centred_expression(kernel: Kernel, pooled: Pool, *others: Array) -> Expressi
     return kernel.expression(Frame((pooled, *others), origin_for(kernel, pooled)))
 
 
-def embedding_at_own_rows(kernel: Kernel, pooled: Pool, weights: Array) -> Array:
-    """Σⱼ wⱼ k(zᵢ, zⱼ) for each i, up to a constant, for weights that sum to 0."""
-    matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
-    return np.asarray(matrix.multiply(weights[None])[0, 0])
-
-
 def mmd2_terms(
     within_x: Any, within_y: Any, across: Any, m: int, n: int, unbiased: bool
 ) -> tuple[Any, Any]:
@@ -114,15 +113,16 @@ def mmd2_terms(
 def _from_sums(kernel: Kernel, pooled: Pool, m: int, unbiased: bool) -> float:
     if kernel == Energy() and pooled.shape[1] == 1 and get_config().device == "cpu":
         return _energy_on_the_line(pooled[:m][:, 0], pooled[m:][:, 0], unbiased)
-    matrix = Gram(Formula(centred_expression(kernel, pooled)), pooled)
-    edges = np.array([0, m, len(pooled)])
+    formula, edges = Formula(centred_expression(kernel, pooled)), np.array([0, m, len(pooled)])
+    matrix = Gram(formula, pooled)
     (within_x, across), (_, within_y) = matrix.bin_sums(edges, diagonal=not unbiased)[0].tolist()
     value, size = mmd2_terms(within_x, within_y, across, m, len(pooled) - m, bool(unbiased))
-    return float(value) if unbiased else above_rounding(value, size)
+    return float(value) if unbiased else above_rounding(value, size, formula, pooled)
 
 
 def _energy_on_the_line(x: Array, y: Array, unbiased: bool) -> float:
     """The V-statistic is ∫ (F − G)² for the two distribution functions, which takes a sort."""
+    require_memory_for_rows(len(x) + len(y), 64)
     x, y = np.sort(x), np.sort(y)
     pooled = np.concatenate([x, y])
     order = pooled.argsort(kind="stable")  # which only merges the two runs
@@ -135,8 +135,18 @@ def _energy_on_the_line(x: Array, y: Array, unbiased: bool) -> float:
     return float(value)
 
 
-def above_rounding(square: float, size: float) -> float:
-    """A V-statistic is never negative, and a square root would magnify its rounding error."""
+def above_rounding(square: float, size: float, formula: Formula, points: Pool) -> float:
+    """Return a V-statistic of the formula's last output, or 0 if it is within rounding of that.
+
+    `size` is that of what cancelled in it. A square root would magnify its rounding error.
+    """
+    if square < 0:
+        largest = max(size, float(np.abs(formula.diagonal(points)[-1]).max()))
+        if square < -_CLEARLY_NEGATIVE[get_config().precision] * largest:
+            raise ValueError(
+                f"the kernel is not positive definite on this data: a squared norm came to "
+                f"{square:.3g}. See rk.diagnose"
+            )
     return float(square) if square > ROUNDING * size else 0.0
 
 
@@ -146,8 +156,11 @@ class _Witness:
     pooled: Pool
     coefficients: Array
     precision: Precision
+    borrowed: Borrowed | None = None
 
     def __call__(self, points: Array) -> Array:
+        if self.borrowed is not None:
+            self.borrowed.require_unchanged()
         values = self._evaluate(centred_expression(self.kernel, self.pooled, points), points)
         if self.kernel.is_stationary or not self.kernel.has_shift_invariant_mmd:
             return values

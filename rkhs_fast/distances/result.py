@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Any
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import Columns, as_points
+from rkhs_fast.runtime.loading import cached_property
 
 
 @dataclass(frozen=True, eq=False)

@@ -10,6 +10,7 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import as_samples
 from rkhs_fast.distances.merging import Merged, distinct_rows
 from rkhs_fast.distances.result import MetricResult
+from rkhs_fast.runtime.memory import require_memory
 
 
 def total_variation(
@@ -25,6 +26,8 @@ def total_variation(
     0.5
     """
     (x, y), columns = as_samples(x=x, y=y)
+    needed = (len(x) + len(y)) * (18 * x.shape[1] + 70)
+    require_memory(needed, "total variation", "use a sample of the rows")
     merged = Merged.of(x, y, x_weights, y_weights)
     value = min(float(np.abs(merged.surplus).sum()) / merged.total, 2.0)
     witness = partial(_look_up, merged.points, np.sign(merged.surplus))

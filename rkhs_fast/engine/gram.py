@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from importlib import import_module
 from typing import Any
 
@@ -10,16 +10,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool
+from rkhs_fast.data.rows import Pool, stacked
 from rkhs_fast.engine import linear
+from rkhs_fast.engine.accuracy import DOUBLE
 from rkhs_fast.engine.calls import run_sum
+from rkhs_fast.engine.orbits import ORBIT
 from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.kernels.geometry import Distance, Frame, Stored
+from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame, NormSum, Stored
 from rkhs_fast.runtime.config import Device, Precision, get_config
+from rkhs_fast.runtime.loading import cached_property, importing
 
-_SMALLEST_IN_SINGLE = 1e-25  # leaves room above float32's underflow for the digits promised
+_SMALLEST = {4: 1e-25, 8: 1e-302}  # by item size: room above underflow for the digits promised
 
 
 class Gram:
@@ -28,6 +31,7 @@ class Gram:
     Without `columns` the matrix is symmetric, and reductions visit one triangle. The points are
     read again by every reduction, so they must not change while this object is in use.
 
+    Devices work on raw pointers, so every shape is checked here.
     A device is a package with `Tiles`, `store`, and a function that makes the `Job` for each sum.
     """
 
@@ -40,12 +44,17 @@ class Gram:
         precision: Precision | None = None,
         device: Device | None = None,
     ) -> None:
+        rows, columns = _as_readable(rows), None if columns is None else _as_readable(columns)
+        if columns is not None:
+            _require_shape("the other points", columns, (len(columns), rows.shape[1]))
         config = get_config()
         single = (precision or config.precision) == "single"
         self.dtype: np.dtype[Any] = np.dtype(np.float32 if single else np.float64)
         self.shape = (len(rows), len(rows if columns is None else columns))
-        if single:
-            _require_single_range(formula, rows, columns)
+        if single or any(isinstance(each, DotProduct | NormSum) for each in formula.geometries):
+            _require_no_underflow(
+                formula, [rows] if columns is None else [rows, columns], self.dtype
+            )
         self._device_name, self._contents = device or config.device, (formula, rows, columns)
 
     def __getstate__(self) -> dict[str, Any]:
@@ -73,6 +82,7 @@ class Gram:
     @classmethod
     def of_matrices(cls, matrices: Array) -> Gram:
         """Symmetric matrices that are already in memory, one for each output."""
+        _require_shape("a stored matrix", matrices[0], (matrices.shape[1],) * 2)
         no_points = np.empty((matrices.shape[1], 0))
         return cls(Formula(*map(Stored, matrices)), no_points, precision="double", device="cpu")
 
@@ -80,12 +90,16 @@ class Gram:
         """Write the first output to `out`, which has this dtype and contiguous rows."""
         if out is None:
             out = np.empty(self.shape, self.dtype)
+        _require_shape("the result", out, self.shape)
+        if out.dtype != self.dtype or (out.strides[1] != out.itemsize and self.shape[1] > 1):
+            raise ValueError(f"the result must have contiguous rows of {self.dtype}")
         tiles = self._device.Tiles(*self._contents, self.dtype, exact_zeros=True)
         self._finite(self._device.store(tiles, out))
         return out
 
     def multiply(self, vectors: Array) -> Array:
         """Return K @ v for each row v of `vectors`, indexed [output, vector, row]."""
+        _require_shape("the coefficients", vectors, (len(vectors), self.shape[1]))
         if self._is_linear:
             return self._finite(linear.multiply(*self._contents, vectors))
         # Powers of two bring any vector into single precision's range, and round nothing.
@@ -99,6 +113,7 @@ class Gram:
         Bin b holds rows edges[b] to edges[b + 1], and none is empty. `diagonal` says whether
         the pairs (i, i) count.
         """
+        _require_bins(edges, self.shape[0])
         if self._is_linear:
             return self._finite(linear.bin_sums(*self._contents[:2], edges, diagonal))
         upper = self._sum("upper_bin_sums", edges, diagonal)
@@ -106,6 +121,7 @@ class Gram:
 
     def column_sums(self, edges: NDArray[np.intp]) -> Array:
         """Sum a matrix that has `columns` over bins of rows, indexed [output, bin, column]."""
+        _require_bins(edges, self.shape[0])
         return self._sum("column_sums", edges, cut=self.shape[1])
 
     def subset_sums(self, members: NDArray[np.uint8], *, diagonal: bool) -> tuple[Array, Array]:
@@ -113,6 +129,7 @@ class Gram:
 
         Row i is in subset s if bit i % 8 of members[i // 8, s] is set.
         """
+        _require_shape("the subsets", members, (-(-self.shape[0] // 8), members.shape[1]))
         upper = self._sum("upper_subset_sums", members, diagonal)
         return 2 * upper[..., 0], upper[..., 1]
 
@@ -125,15 +142,20 @@ class Gram:
         draw b, p shifts orbit o by shifts[o, b]. Returns a sum for each draw, and both outputs'
         row sums without the diagonal, indexed [output, row].
         """
+        _require_shape("the shifts", shifts, (self.shape[0] / ORBIT, shifts.shape[1]))
+        _require_shape("the orbits", sizes, shifts.shape[:1])
+        _require_within("a shift", shifts, ORBIT)
         sums, length = self._sum("upper_shifted_sums", sizes, shifts), 2 * self.shape[0]
         return 2 * sums[length:], sums[:length].reshape(2, -1)
 
     @staticmethod
     def permuted_sums(first: Array, second: Array, orders: NDArray[np.int64]) -> Array:
         """Like `shifted_sums`, for stored matrices and any permutations p, the rows of `orders`."""
-        from rkhs_fast.engine import cpu
-
-        return np.asarray(2 * run_sum(partial(cpu.upper_permuted_sums, first, second, orders)))
+        _require_shape("the first matrix", first, (orders.shape[1],) * 2)
+        _require_shape("the second matrix", second, first.shape)
+        _require_within("an order", orders, len(first))
+        job = partial(_device_named("cpu").upper_permuted_sums, first, second, orders)
+        return np.asarray(2 * run_sum(job))
 
     def nearest(
         self, offsets: Array, count: int = 1, blur: float = 0.0
@@ -146,6 +168,7 @@ class Gram:
         """
         (distance,) = self._contents[0].geometries
         assert isinstance(distance, Distance)
+        _require_shape("the values", offsets, self.shape[1:])
         count = min(count, self.shape[1])
         return self._device.nearest(self._tiles, distance.power == 2, offsets, count, blur)  # type: ignore[no-any-return]
 
@@ -160,34 +183,55 @@ class Gram:
 
     def _finite(self, result: Array) -> Array:
         if not np.isfinite(result).all():
-            advice = " or use precision='double'" if self.dtype == np.float32 else ""
-            raise ValueError(
-                f"the kernel overflows {self.dtype} or is undefined on this data: "
-                f"rescale the data or the kernel{advice}"
-            )
+            raise out_of_range("overflows", self.dtype)
         return result
 
 
 @cache
 def _device_named(name: Device) -> Any:
-    return import_module(f"rkhs_fast.engine.{name}")  # only now, since Numba is slow to import
+    with importing():
+        return import_module(f"rkhs_fast.engine.{name}")  # only now, since Numba is slow to import
 
 
 def _job(matrix: Gram, reduction: str, *arguments: Any) -> Any:
     return getattr(matrix._device, reduction)(matrix._tiles, *arguments)
 
 
-def _require_single_range(formula: Formula, *samples: Pool | None) -> None:
+def _as_readable(points: Pool) -> Pool:
+    if len(points.shape) != 2 or not len(points):
+        raise ValueError(f"points must be the rows of a matrix, but have shape {points.shape}")
+    return stacked(points) if isinstance(points, np.ndarray) else points
+
+
+def _require_shape(name: str, array: NDArray[Any] | Pool, shape: tuple[float, ...]) -> None:
+    if array.shape != shape:
+        raise ValueError(f"{name} must have shape {shape} to fit the points, not {array.shape}")
+
+
+def _require_within(name: str, indices: NDArray[Any], stop: int) -> None:
+    if indices.min() < 0 or indices.max() >= stop:
+        raise ValueError(f"{name} must lie from 0 to {stop - 1}")
+
+
+def _require_bins(edges: NDArray[np.intp], count: int) -> None:
+    if edges[0] != 0 or edges[-1] != count or not (edges[1:] > edges[:-1]).all():
+        raise ValueError(f"the edges of the bins must rise from 0 to {count}")
+
+
+def out_of_range(fault: str, dtype: np.dtype[Any] = DOUBLE) -> ValueError:
+    """`fault` is "overflows" or "underflows"."""
+    return ValueError(
+        f"the kernel {fault} {dtype}{' or is undefined' * (fault == 'overflows')} on this data: "
+        "rescale the data or the kernel" + ", or use precision='double'" * (dtype != DOUBLE)
+    )
+
+
+def _require_no_underflow(formula: Formula, samples: list[Pool], dtype: np.dtype[Any]) -> None:
     """Overflow shows in the results, but underflow would give zeros in silence."""
     # One point usually settles it, and spares a pass over the data.
-    given = [points for points in samples if points is not None]
-    for tried in ([points[:1] for points in given], given):
-        diagonals = [formula.diagonal(points) for points in tried]
-        largest = np.abs(np.hstack(diagonals)).max(axis=1)
-        if (largest >= _SMALLEST_IN_SINGLE).all():
+    for tried in ([points[:1] for points in samples], samples):
+        largest = np.abs(np.hstack([formula.diagonal(points) for points in tried])).max(axis=1)
+        if not (is_small := largest < _SMALLEST[dtype.itemsize]).any():
             return
-    if (too_small := largest[(largest > 0) & (largest < _SMALLEST_IN_SINGLE)]).size:
-        raise ValueError(
-            f"the kernel's values, at most {too_small[0]:.1e}, underflow float32: "
-            "rescale the data or the kernel, or use precision='double'"
-        )
+    if largest[is_small].any() or formula.could_be_nonzero(samples)[is_small].any():
+        raise out_of_range("underflows", dtype)

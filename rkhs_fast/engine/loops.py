@@ -6,6 +6,8 @@ import functools
 from collections.abc import Callable
 from typing import Any, ParamSpec, TypeVar
 
+from rkhs_fast.runtime.loading import importing
+
 P = ParamSpec("P")
 R = TypeVar("R")
 
@@ -16,7 +18,8 @@ def compiled(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     def decorate(function: Callable[P, R]) -> Callable[P, R]:
         @functools.cache
         def machine_code() -> Any:
-            from rkhs_fast.engine.cpu.native.cache import compile_function
+            with importing():
+                from rkhs_fast.engine.cpu.native.cache import compile_function
 
             return compile_function(function, signature)
 

@@ -23,6 +23,7 @@ def sum_of(term: Callable[[int], Array], count: int, shape: tuple[int, ...], cos
 
 class _Sum:
     workers = 1  # a term uses the threads itself
+    is_cost_known = True
 
     def __init__(
         self, term: Callable[[int], Array], count: int, shape: tuple[int, ...], cost: float

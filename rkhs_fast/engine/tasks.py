@@ -14,9 +14,10 @@ from typing import Any, NamedTuple, Protocol
 from numpy.typing import NDArray
 
 from rkhs_fast.runtime.memory import memory_limit
-from rkhs_fast.runtime.progress import Progress, still_working
+from rkhs_fast.runtime.progress import Progress, expect, still_working
 
 # Costs are rough counts of processor cycles.
+_CYCLES_A_SECOND = 5e9  # costs are on the high side
 _CHEAPEST_TASK = 1e5
 _DEAREST_TASK = 3e7
 _FIRST_BATCH = 4e8
@@ -33,12 +34,14 @@ class Job(Protocol):
     Attributes:
         cost: The cycles that all tasks take, on one of the `workers` that run side by side.
         partial_bytes: The size of one task's partial result.
+        is_cost_known: Whether `cost` is near enough on any hardware to size the first batch.
     """
 
     task_count: int
     cost: float
     workers: int
     partial_bytes: int
+    is_cost_known: bool
     result: NDArray[Any]
 
     def compute(self, first: int, stop: int) -> NDArray[Any]:
@@ -54,7 +57,8 @@ class Job(Protocol):
 def run_in_batches(job: Job, first: int = 0, after: Callable[[int], None] | None = None) -> Any:
     """Run the tasks from `first` on, and return the result. `after` is told how many are done."""
     total, workers = job.task_count, job.workers
-    count, most = _FIRST_BATCH * workers / (job.cost / total), total
+    count = _FIRST_BATCH * workers / (job.cost / total) if job.is_cost_known else 1
+    most = total
     if total * job.partial_bytes > _PARTIALS_BYTES / 16:
         room = min(max(_PARTIALS_BYTES, 4 * workers * job.partial_bytes), memory_limit() / 8)
         most = max(int(room / job.partial_bytes), 1)
@@ -62,7 +66,8 @@ def run_in_batches(job: Job, first: int = 0, after: Callable[[int], None] | None
         job.merge(job.compute(first, total))
         still_working()
         return job.result
-    with Progress(total, done=first) as progress:
+    with Progress("Kernel sums", total, done=first) as progress:
+        expect(job.cost * (1 - first / total) / workers / _CYCLES_A_SECOND)
         while first < total:
             stop = min(first + min(max(int(count), workers), most), total)
             started = time.perf_counter()

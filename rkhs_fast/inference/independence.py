@@ -13,17 +13,29 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rows import Pool, panels, reordered, side_by_side
 from rkhs_fast.data.samples import ROUNDING
-from rkhs_fast.distances.hsic import Variable, as_pairs, hsic_terms, joint_expressions
+from rkhs_fast.distances.hsic import (
+    Variable,
+    as_pairs,
+    hsic_terms,
+    joint_expressions,
+    size_of_product,
+)
 from rkhs_fast.distances.mmd import centred_expression
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import resumable
 from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
 from rkhs_fast.engine.sums import sum_of
-from rkhs_fast.inference.result import IndependenceResult, check_options, weigh_evidence
+from rkhs_fast.inference.result import (
+    IndependenceResult,
+    check_options,
+    progress_of,
+    weigh_evidence,
+)
 from rkhs_fast.kernels import Kernel, Linear
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.runtime.config import config_context, get_config
-from rkhs_fast.runtime.memory import memory_limit
+from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.loading import importing
+from rkhs_fast.runtime.memory import memory_limit, require_memory
 
 _FEWEST_ROWS_TO_SHIFT = 144  # fewer orbits than three would lose power
 _MOST_ROWS_STORED = 2048
@@ -53,32 +65,19 @@ def hsic_test(
     0.001
     """
     first, second = as_pairs(x, y, kernel_x, kernel_y, "the test")
-    count, rank = check_options(n_resamples, method, rank)
+    count, rank = check_options(n_resamples, method, rank, len(first.points))
     rng, n = np.random.default_rng(rng), len(first.points)
     how = "permutation" if method == "permutation" or n < _FEWEST_ROWS_TO_SHIFT else "shifts"
     if n < 20 and math.factorial(n) <= count + 1:
         how = "exact"
-    if rank is None or rank >= n:
-        first, second = first.resolved(), second.resolved()
-        kernels = first.kernel, second.kernel
-        statistics, tolerance = _resampled_hsic(first, second, how, count, rng)
-    else:
-        from rkhs_fast.inference.low_rank.independence import hsic_at_rank  # imports SciPy
-        from rkhs_fast.inference.low_rank.landmarks import Features
-
-        # Each variable draws its own rows. Drawing pairs would tie the features to the pairing.
-        maps = [Features.of(*variable, rank, rng) for variable in (first, second)]
-        kernels = maps[0].kernel, maps[1].kernel
-        if n <= _MOST_ROWS_STORED:
-            left, right = (
-                Variable(f(v.points[:]), Linear())
-                for f, v in zip(maps, (first, second), strict=True)
-            )
-            statistics, tolerance = _resampled_hsic(left, right, how, count, rng)
+    _require_room(n, how, count, rank)
+    with progress_of("Independence test", method, rank):
+        if rank is None:
+            first, second = first.resolved(), second.resolved()
+            kernels = first.kernel, second.kernel
+            statistics, tolerance = _resampled_hsic(first, second, how, count, rng)
         else:
-            statistics, tolerance = hsic_at_rank(
-                maps, (first.points, second.points), how, count, rng
-            )
+            kernels, statistics, tolerance = _on_features((first, second), rank, how, count, rng)
     return IndependenceResult(
         kernel=kernels,
         method=how,
@@ -90,6 +89,36 @@ def hsic_test(
     )
 
 
+def _require_room(n: int, how: str, count: int, rank: int | None) -> None:
+    count = math.factorial(n) if how == "exact" else count
+    is_on_all_pairs = rank is None or n <= _MOST_ROWS_STORED
+    needed = 120 * (count + n * is_on_all_pairs)
+    if n < _FEWEST_ROWS_TO_SHIFT:
+        needed += 16 * n * count  # the orders, and the row sums in each
+    elif how == "shifts" and is_on_all_pairs:
+        needed += 2 * count * n // ORBIT
+    require_memory(needed, f"{count:,} resamples of {n:,} rows", "lower n_resamples, or set rank")
+
+
+def _on_features(
+    variables: tuple[Variable, Variable], rank: int, how: str, count: int, rng: np.random.Generator
+) -> tuple[tuple[Kernel, Kernel], Array, float]:
+    """`_resampled_hsic` at a low rank, with the kernels that it chose."""
+    with importing():
+        from rkhs_fast.inference.low_rank.independence import hsic_at_rank  # imports SciPy
+        from rkhs_fast.inference.low_rank.landmarks import Features
+
+    # Each variable draws its own rows. Drawing pairs would tie the features to the pairing.
+    maps = [Features.of(*variable, rank, rng) for variable in variables]
+    kernels, samples = (maps[0].kernel, maps[1].kernel), [each.points for each in variables]
+    if len(samples[0]) > _MOST_ROWS_STORED:
+        return kernels, *hsic_at_rank(maps, samples, how, count, rng)
+    left, right = (
+        Variable(f(points[:]), Linear()) for f, points in zip(maps, samples, strict=True)
+    )
+    return kernels, *_resampled_hsic(left, right, how, count, rng)
+
+
 def _resampled_hsic(
     first: Variable, second: Variable, how: str, count: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
@@ -97,6 +126,7 @@ def _resampled_hsic(
     n = len(first.points)
     formulas = [Formula(centred_expression(side.kernel, side.points)) for side in (first, second)]
     sides = list(zip(formulas, (first.points, second.points), strict=True))
+    size = size_of_product(*(formula.diagonal(points) for formula, points in sides))
     is_stored = False
     if how == "shifts":
         products, row_products, row_sums = _under_shifts(first, second, count, rng)
@@ -107,14 +137,13 @@ def _resampled_hsic(
     else:
         products, row_products, row_sums = _pass_by_pass(first, second, sides, count, rng)
     statistics, _ = hsic_terms(products, row_products, row_sums, True)
-    size = math.prod(float(np.abs(formula.diagonal(points)).mean()) for formula, points in sides)
     if is_stored or get_config().precision == "double":
         return statistics, 16 * ROUNDING * size
     # Single precision's rounding averages out over the tiles, but a wide kernel drowns in it.
     tolerance = 2 * float(np.finfo(np.float32).eps) * ORBIT / n * size
     if 20 * tolerance < statistics.std():
         return statistics, tolerance
-    with config_context(precision="double"):
+    with using(precision="double"):
         return _resampled_hsic(first, second, how, count, rng)
 
 

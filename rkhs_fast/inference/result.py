@@ -13,6 +13,7 @@ from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.distances.hsic import SAME_CLASS
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.diagnosis import diagnose
+from rkhs_fast.runtime.progress import Progress
 
 
 class Rung(NamedTuple):
@@ -139,12 +140,22 @@ class IndependenceResult(TestResult):
         return self._describe("HSIC independence test", "HSIC", "pairings", f"{x} and {y}")
 
 
-def check_options(n_resamples: int, method: str, rank: int | None) -> tuple[int, int | None]:
-    """Return the number of resamples and the rank."""
+def check_options(
+    n_resamples: int, method: str, rank: int | None, rows: int
+) -> tuple[int, int | None]:
+    """Return the number of resamples, and the rank unless it covers all rows."""
     if method not in ("auto", "permutation"):
         raise ValueError(f"method must be 'auto' or 'permutation', not {method!r}")
     count = checked_count(n_resamples, "n_resamples")
-    return count, None if rank is None else checked_count(rank, "rank")
+    return count, None if rank is None or checked_count(rank, "rank") >= rows else int(rank)
+
+
+def progress_of(label: str, method: str, rank: int | None) -> Progress:
+    """A test's progress, with the option that would save it the most time."""
+    advice = "rank=256 takes time linear in the rows, and keeps the level exact"
+    if method == "permutation":
+        advice = "method='auto' is far quicker, and keeps the level exact"
+    return Progress(label, advice=advice if rank is None or method != "auto" else "lower rank")
 
 
 def weigh_evidence(

@@ -60,12 +60,20 @@ class Splits(NamedTuple):
         return order
 
 
-def draw_splits(m: int, n: int, count: int, method: str, rng: np.random.Generator) -> Splits:
-    """Return the true split of m ≤ n rows and `count` random ones, or all if there are no more."""
-    if m < 64 and math.comb(m + n, m) <= count + 1:
+def draw_splits(
+    m: int, n: int, count: int, method: str, rng: np.random.Generator, bytes_a_split: int = 0
+) -> Splits:
+    """Return the true split of m ≤ n rows and `count` random ones, or all if there are no more.
+
+    The caller will need `bytes_a_split` more for each, and `memory` must have room for both.
+    """
+    if m < 64 and (every := math.comb(m + n, m)) <= count + 1:
+        needed = every * (bytes_a_split + 2 * (m + n) + 16 * m + 64)
+        require_memory(needed, f"trying all {every:,} splits", "lower n_resamples")
         return Splits(np.ones(m + n, np.intp), _all_subsets(m + n, m), "exact")
     size, chosen, movable = _bin_layout(m, n, method)
-    require_memory(movable * count / 2, f"drawing {count} splits", "use method='auto' or fewer")
+    advice = "lower n_resamples" + ", or use method='auto'" * (method != "auto")
+    require_memory(count * (bytes_a_split + movable / 2), f"drawing {count:,} splits", advice)
     left_over = [(m - chosen * size, True), (n - (movable - chosen) * size, False)]
     fixed = [(rows, is_small) for rows, is_small in left_over if rows]
     sizes = np.array([size] * movable + [rows for rows, _ in fixed])

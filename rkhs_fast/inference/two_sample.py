@@ -13,10 +13,14 @@ from rkhs_fast.data.samples import as_samples, require_two_rows
 from rkhs_fast.distances.mmd import mmd2_terms
 from rkhs_fast.engine import Gram
 from rkhs_fast.engine.calls import resumable
-from rkhs_fast.inference.ladder import Kernels
-from rkhs_fast.inference.result import TwoSampleResult, check_options, weigh_evidence
+from rkhs_fast.inference.ladder import LADDER, Kernels
+from rkhs_fast.inference.result import TwoSampleResult, check_options, progress_of, weigh_evidence
 from rkhs_fast.inference.splits import Splits, draw_splits
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.runtime.loading import importing
+from rkhs_fast.runtime.memory import require_memory_for_rows
+
+_BYTES_A_STATISTIC = 100
 
 
 @resumable
@@ -46,18 +50,22 @@ def mmd_test(
     """
     (x, y), _ = as_samples(x=x, y=y, in_place=True)
     require_two_rows("the test", x=x, y=y)
-    count, rank = check_options(n_resamples, method, rank)
+    count, rank = check_options(n_resamples, method, rank, len(x) + len(y))
     (small, large), rng = sorted((x, y), key=len), np.random.default_rng(rng)
-    splits = draw_splits(len(small), len(large), count, method, rng)
-    if rank is None or rank >= len(x) + len(y):
-        points = stacked(small, large, order=splits.order(rng))
-        kernels = Kernels.of(kernel, points)
-        matrix = Gram(kernels.formula(points), points)
-        statistics, tolerances = _resampled_mmd2(matrix, splits, len(small), len(large))
-    else:
-        from rkhs_fast.inference.low_rank.two_sample import mmd2_at_rank  # imports SciPy
+    outputs = len(LADDER) if kernel is None else len(kernel) if isinstance(kernel, Sequence) else 1
+    splits = draw_splits(len(small), len(large), count, method, rng, _BYTES_A_STATISTIC * outputs)
+    with progress_of("Two-sample test", method, rank):
+        if rank is None:
+            require_memory_for_rows(len(x) + len(y), 40)
+            points = stacked(small, large, order=splits.order(rng))
+            kernels = Kernels.of(kernel, points)
+            matrix = Gram(kernels.formula(points), points)
+            statistics, tolerances = _resampled_mmd2(matrix, splits, len(small), len(large))
+        else:
+            with importing():
+                from rkhs_fast.inference.low_rank.two_sample import mmd2_at_rank  # imports SciPy
 
-        kernels, statistics, tolerances = mmd2_at_rank(kernel, small, large, splits, rank, rng)
+            kernels, statistics, tolerances = mmd2_at_rank(kernel, small, large, splits, rank, rng)
     return TwoSampleResult(
         kernel=kernels.reference,
         method=splits.method,

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -12,6 +11,7 @@ from rkhs_fast.kernels.base import Kernel, require_kernel
 from rkhs_fast.kernels.radial import Radial
 from rkhs_fast.kernels.stationary import dimension_of
 from rkhs_fast.kernels.support import Extent, Support, support_of
+from rkhs_fast.runtime.loading import cached_property, importing
 
 _VERDICTS = {True: "yes", False: "no", None: "unknown"}
 
@@ -42,7 +42,8 @@ class Diagnosis:
         """Why the verdicts hold, and what a numerical look at each `Radial` profile suggests."""
         sentences = [_reason(self._support, self.domain)]
         if self._support.extent == Extent.UNKNOWN:
-            from rkhs_fast.kernels.profiles import evidence  # imports SciPy, which is slow
+            with importing():
+                from rkhs_fast.kernels.profiles import evidence  # imports SciPy, which is slow
 
             radial = [term for term in self.kernel.terms if isinstance(term, Radial)]
             sentences += dict.fromkeys(evidence(term.values, self.dim) for term in radial)

@@ -9,11 +9,13 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.kernels.expression import Expression, Operand
 from rkhs_fast.kernels.geometry import Distance, Geometry
+from rkhs_fast.runtime.loading import importing
 
 T = TypeVar("T")
 
@@ -70,6 +72,18 @@ class Formula:
             inputs = [each.diagonal(each.columns_of(points)) for each in self.geometries]
             values = self.program.run(inputs, np.array(self.numbers).tolist(), _NumpyOperations())
         return np.array([np.broadcast_to(value, len(points)) for value in values])
+
+    def could_be_nonzero(self, samples: Sequence[Pool]) -> NDArray[np.bool_]:
+        """For each output, whether its diagonal is non-zero once the data's units are taken out."""
+        inputs = [
+            float(not isinstance(each, Distance) and any(map(each.leaves_the_origin, samples)))
+            for each in self.geometries
+        ]
+        with np.errstate(all="ignore"):
+            values = self.program.run(
+                list(np.array(inputs)), list(np.array(self.numbers)), _NumpyOperations()
+            )
+        return np.array(values).astype(bool)
 
     def _flatten(self, node: Operand) -> int:
         if not isinstance(node, Expression):
@@ -131,6 +145,7 @@ class _NumpyOperations(dict[str, Callable[..., Any]]):
             return lambda value: np.exp2(-value)
         if hasattr(np, operation):
             return getattr(np, operation)
-        from scipy import special
+        with importing():
+            from scipy import special
 
         return getattr(special, operation)

@@ -8,13 +8,13 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.rows import Pool, panels
 from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.runtime.loading import cached_property
 
 
 @dataclass(frozen=True)
@@ -70,6 +70,10 @@ class Geometry(Expression):
     def diagonal(self, points: Array) -> Array:
         """The value for each point paired with itself."""
         raise NotImplementedError
+
+    def leaves_the_origin(self, points: Pool) -> bool:
+        parts = (self.columns_of(points[rows]) for rows in panels(*points.shape))
+        return any((part != self.origin).any() for part in parts)
 
     def _squared_norms(self, points: Array) -> Array:
         return np.asarray(np.square((points - self.origin) * self.scale).sum(axis=1))

@@ -10,6 +10,7 @@ import numpy as np
 from scipy import special
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.loading import importing
 
 Profile: TypeAlias = Callable[[Array], Array]
 """k as a function of the distance."""
@@ -106,7 +107,8 @@ def density(profile: Profile, frequencies: Array, dim: int) -> Array:
 
 def draw(profile: Profile, shape: tuple[int, int], rng: np.random.Generator) -> Array:
     """Draw frequencies from a mixture of blurred spheres whose kernel matches the profile."""
-    from scipy.optimize import nnls
+    with importing():
+        from scipy.optimize import nnls
 
     (count, dim), length = shape, _length(profile)
     radii = np.r_[np.linspace(0, 40, 400), np.geomspace(1e-4, 1e4, 200)]

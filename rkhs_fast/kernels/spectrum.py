@@ -22,6 +22,7 @@ from rkhs_fast.kernels.stationary import (
     Stationary,
     is_data_driven,
 )
+from rkhs_fast.runtime.memory import require_memory
 
 
 class Component(NamedTuple):
@@ -60,6 +61,7 @@ def components(kernel: Kernel) -> list[Component]:
 
 def draw(kernel: Kernel, shape: tuple[int, int], rng: np.random.Generator) -> tuple[Array, float]:
     """Return frequencies drawn from Λ, one in each row, and Λ's total mass, k(x, x)."""
+    require_memory(24 * math.prod(shape), f"drawing {shape[0]:,} frequencies", "draw fewer")
     parts, frequencies = components(kernel), np.zeros(shape)
     masses = np.array([part.mass for part in parts])
     if not ((masses > 0) & (masses < math.inf)).all():

@@ -12,6 +12,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.parameters import checked_count, checked_number
+from rkhs_fast.data.tensors import on_host
 from rkhs_fast.kernels.base import Kernel
 from rkhs_fast.kernels.expression import Expression, decay, maximum, minimum, sin, sqrt
 from rkhs_fast.kernels.geometry import CoordinateProduct, Distance, Frame
@@ -35,7 +36,7 @@ class Stationary(Kernel):
     """Whether k is a product of one factor for each column."""
 
     def __post_init__(self) -> None:
-        self._store("bandwidth", _checked_bandwidth(self.bandwidth))
+        self._store("bandwidth", _checked_bandwidth(on_host(self.bandwidth, "bandwidth")))
 
     @property
     def is_stationary(self) -> bool:
@@ -97,7 +98,7 @@ def _checked_bandwidth(bandwidth: Bandwidth) -> float | tuple[float, ...] | str:
     if isinstance(bandwidth, str):
         if bandwidth == "median":
             return bandwidth
-    elif np.ndim(bandwidth) <= 1 and np.size(bandwidth) > 0:
+    elif np.ndim(bandwidth) <= 1 and len(np.ravel(bandwidth)):
         values = [checked_number(value, "bandwidth") for value in np.ravel(bandwidth).tolist()]
         if min(values) < _SMALLEST_BANDWIDTH:
             raise ValueError(f"bandwidth must be at least {_SMALLEST_BANDWIDTH}, not {min(values)}")

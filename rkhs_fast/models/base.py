@@ -14,13 +14,18 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.samples import as_points, checked_weights, column_names, on_host
+from rkhs_fast.data.rounding import reaches_inexact_integers
+from rkhs_fast.data.rows import rows_at_a_time
+from rkhs_fast.data.samples import as_points, checked_weights, column_names
+from rkhs_fast.data.tensors import on_host
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.models import storage
+from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import Precision
-from rkhs_fast.runtime.memory import memory_limit, require_memory
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
 
 _VALUES_AT_A_TIME = 1 << 22
@@ -60,6 +65,9 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     kernel_: Kernel | None
     _precision: ClassVar[Precision | None] = None
     """None follows the configuration."""
+    _copies_of_x: ClassVar[float] = 4
+    _bytes_a_row: ClassVar[float] = 200
+    """With `_copies_of_x`, what a fit takes before its solver counts its own arrays."""
     _stored: ClassVar[tuple[str, ...]]
     """The fitted attributes in a model file. Their names are part of its format."""
 
@@ -106,43 +114,76 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
             self.__dict__.pop("feature_names_in_", None)
             self.n_features_in_ = data[0].shape[1]
             return data if len(data) > 1 else data[0]
-        data = tuple(map(on_host, data))
+        data = tuple(map(on_host, data, "Xy"))
         _refuse_masked(*data)
-        return validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **checks)
+        checked = validate_data(self, *data, accept_sparse="csr", ensure_all_finite=False, **checks)
+        _require_digits(data[0], checked[0] if len(data) > 1 else checked)
+        return checked
 
     def _as_training_points(self, x: Any) -> Array:
+        rows, columns = x.shape
+        needed = rows * (
+            self._bytes_a_row + 8 * columns * self._copies_of_x * (not self._is_precomputed)
+        )
+        require_memory(needed, f"fitting {rows:,} rows of {columns:,} columns", "use fewer")
         points = _as_dense(x)
         if self._is_precomputed and points.shape[0] != points.shape[1]:
             raise ValueError(f"a precomputed kernel must be square, but X has shape {points.shape}")
         return points
 
-    def _batches(self, x: Data, values_a_row: int) -> Iterator[Array]:
-        """The rows to predict, a bounded number at a time."""
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        """The shape that each array of a fitted model must have, given the others."""
+        raise NotImplementedError
+
+    def _require_fitted(self) -> None:
+        """NumPy would broadcast some mismatched arrays, and give wrong numbers in silence."""
         check_is_fitted(self)
-        _refuse_masked(x := on_host(x))
+        for name, shape in self._shapes().items():
+            if (found := np.shape(getattr(self, name))) != shape:
+                raise ValueError(
+                    f"the model is damaged: {name} has shape {found}, but its other arrays "
+                    f"call for {shape}"
+                )
+
+    def _shape_of_centres(self, count: int) -> tuple[int, int]:
+        return (0, 0) if self.kernel_ is None else (count, self.n_features_in_)
+
+    def _new_rows(self, x: Data) -> Any:
+        """The checked rows to predict, which may still be sparse or of any real dtype."""
+        self._require_fitted()
+        _refuse_masked(x := on_host(x, "X"))
         names, wanted = column_names(x), list(getattr(self, "feature_names_in_", ()))
         if names and list(names) != wanted and sorted(map(str, names)) == sorted(wanted):
             x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]
         if wanted or not _are_plain(x) or x.shape[1] != self.n_features_in_:
+            given = x
             x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
-        if not issparse(x):
-            x, _ = as_points(x, "X", in_place=True)  # whole, so that an error names the right row
-        values = min(_VALUES_AT_A_TIME, memory_limit() / 64)
-        step = max(int(values / (x.shape[1] + values_a_row)), 256)
-        for start in range(0, x.shape[0], step):
-            yield _as_dense(x[start : start + step])
+            _require_digits(given, x)
+        return x if issparse(x) else as_points(x, "X", in_place=True)[0]
 
-    def _in_batches(self, x: Data, width: int, compute: Callable[[Array], Array]) -> Array:
-        """`compute` for all rows to predict, where it gives `width` values for each."""
-        result, start = None, 0
-        for rows in self._batches(x, width):
-            if result is None:
-                count = x.shape[0] if hasattr(x, "shape") else len(np.asarray(x))
-                require_memory(8 * count * width, "the result", "pass fewer rows at a time")
-                result = np.empty((count, width))
-            result[start : start + len(rows)] = compute(rows)
-            start += len(rows)
+    def _in_batches(
+        self, x: Any, compute: Callable[[Array], NDArray[Any]], values_a_row: int
+    ) -> NDArray[Any]:
+        """`compute` for all of `_new_rows`, where it works with that many values for each."""
+        count, result, start = x.shape[0], None, 0
+        with blas_threads(1), Progress("Predictions", count) as progress:
+            for rows in self._batches(x, values_a_row):
+                part = compute(rows)
+                if result is None:
+                    require_memory(
+                        count * part[0].nbytes, "the result", "pass fewer rows at a time"
+                    )
+                    result = np.empty((count, *part.shape[1:]), part.dtype)
+                result[start : start + len(part)] = part
+                progress.update(start := start + len(part))
         return np.asarray(result)
+
+    @staticmethod
+    def _batches(x: Any, values_a_row: int) -> Iterator[Array]:
+        step = rows_at_a_time(x.shape[1] + values_a_row, _VALUES_AT_A_TIME)
+        for start in range(0, x.shape[0], step):
+            rows = x[start : start + step]
+            yield _as_dense(rows) if issparse(rows) else np.ascontiguousarray(rows, np.float64)
 
     def _against(
         self,
@@ -170,6 +211,13 @@ def _refuse_masked(*arrays: Data) -> None:
     for name, data in zip("Xy", arrays, strict=False):
         if isinstance(data, np.ma.MaskedArray) and data.mask.any():
             as_points(data, name)
+
+
+def _require_digits(given: Data, converted: Any) -> None:
+    """scikit-learn rounds integers that share a table or a list with floats."""
+    is_rounded = converted is not given and not issparse(converted) and converted.dtype == float
+    if is_rounded and reaches_inexact_integers(converted):
+        as_points(given, "X", in_place=True)
 
 
 def _require_symmetric(matrix: Array) -> None:

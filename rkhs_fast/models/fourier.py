@@ -3,8 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
-from itertools import chain
 from numbers import Integral
 from typing import Any
 
@@ -25,8 +23,6 @@ from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.config import get_config
 from rkhs_fast.runtime.memory import require_memory
 
-_VALUES_AT_A_TIME = 1 << 21
-
 
 class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
     """Features whose dot products estimate a translation-invariant kernel without bias.
@@ -45,6 +41,7 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
     """
 
     _stored = ("kernel_", "centre_", "amplitude_", "phases_", "frequencies_")
+    _copies_of_x, _bytes_a_row = 3, 50
     centre_: Array
     amplitude_: float
     phases_: Array
@@ -70,17 +67,15 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
 
     def transform(self, X: Data) -> NDArray[Any]:
         """Return the features, one row for each of X's."""
-        batches = self._batches(X, 0)
-        first = next(batches)  # checks X, which then has a shape
-        count = (X if hasattr(X, "shape") else np.asarray(X)).shape[0]
-        return self._features(chain([first], batches), count)
+        return self._features(self._new_rows(X))
 
     def fit_transform(self, X: Data, y: Data = None) -> NDArray[Any]:
         """`fit` and then `transform`, checking X once."""
-        points = self._fit(X)
-        step = max(_VALUES_AT_A_TIME // points.shape[1], 1024)
-        batches = (points[start : start + step] for start in range(0, len(points), step))
-        return self._features(batches, len(points))
+        return self._features(self._fit(X))
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        width = self.n_features_in_
+        return {"frequencies_": (len(self.phases_), width), "centre_": (width,), "amplitude_": ()}
 
     def _fit(self, X: Data) -> Array:
         count = checked_count(self.n_components, "n_components")
@@ -100,17 +95,18 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
         self.frequencies_ = np.repeat(frequencies, 2, axis=0)[:count]
         return points
 
-    def _features(self, batches: Iterable[Array], count: int) -> NDArray[Any]:
-        shape = count, len(self.phases_)
+    def _features(self, x: Any) -> NDArray[Any]:
+        shape = x.shape[0], len(self.phases_)
         dtype = np.dtype(np.float32 if get_config().precision == "single" else np.float64)
+        needed = dtype.itemsize * math.prod(shape) + 3 * self.frequencies_.nbytes
         advice = "transform fewer rows at a time"
-        require_memory(dtype.itemsize * math.prod(shape), "holding the features", advice)
+        require_memory(needed, "holding the features", advice)
         # Moving each column's unit from the frequencies to the rows keeps both in float32's range.
         units = np.abs(self.frequencies_).max(axis=0)
         waves = np.column_stack([self.frequencies_ / np.where(units > 0, units, 1), self.phases_])
         formula = Formula(Expression("cos", DotProduct(1.0, 0.0)) * self.amplitude_)
         features, start = np.empty(shape, dtype), 0
-        for batch in batches:
+        for batch in self._batches(x, 0):
             rows = np.empty((len(batch), len(units) + 1))
             rows[:, -1] = 1  # picks up the phase
             with np.errstate(over="ignore"):  # reported by the engine

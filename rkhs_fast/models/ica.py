@@ -9,7 +9,7 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.exceptions import ConvergenceWarning
-from sklearn.utils.validation import check_is_fitted, check_random_state
+from sklearn.utils.validation import check_random_state
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
@@ -40,6 +40,7 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     """
 
     _is_precomputed = False
+    _copies_of_x = 8
     _stored: ClassVar[tuple[str, ...]] = (
         "bandwidth_", "contrast_", "n_iter_", "mean_", "whitening_", "mixing_", "components_",
     )  # fmt: skip
@@ -74,7 +75,7 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         rng = check_random_state(self.random_state)
         x = self._unlabelled_data(X)
         # Products alternate with the engine's passes, and two pools of threads are slow at that.
-        with blas_threads(1), Progress(1, "ICA"):
+        with blas_threads(1), Progress("ICA", advice="set n_components, or use fewer rows"):
             self.mean_, self.whitening_, back = whiten(x, self.n_components)
             white = self.whitening_ @ (x - self.mean_).T
             needed = 64 * (len(white) * len(centres(bandwidths[-1]))) ** 2
@@ -89,17 +90,25 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         return self
 
     def transform(self, X: Data) -> Array:
-        return np.vstack([(rows - self.mean_) @ self.components_.T for rows in self._batches(X, 0)])
+        def unmix(rows: Array) -> Array:
+            return np.asarray((rows - self.mean_) @ self.components_.T)
+
+        return self._in_batches(self._new_rows(X), unmix, self._n_features_out)
 
     def inverse_transform(self, X: Data) -> Array:
         """Mix sources back into the columns that `fit` saw."""
-        check_is_fitted(self)
+        self._require_fitted()
         sources, _ = as_points(X, "X")
         if sources.shape[1] != self._n_features_out:
             raise ValueError(
                 f"X has {sources.shape[1]} columns, but there are {self._n_features_out} sources"
             )
-        return np.asarray(sources @ self.mixing_.T + self.mean_)
+        with blas_threads(1):
+            return np.asarray(sources @ self.mixing_.T + self.mean_)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        sources, width = self._n_features_out, self.n_features_in_
+        return {"components_": (sources, width), "mixing_": (width, sources), "mean_": (width,)}
 
     @property
     def _n_features_out(self) -> int:

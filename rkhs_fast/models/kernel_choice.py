@@ -63,4 +63,6 @@ def choose_gamma(gamma: Any, points: Array, weights: Array) -> float:
     shares, offsets = weights / weights.sum(), points - points[0]
     offsets -= np.einsum("i,ij->j", shares, offsets)
     total_variance = float(np.einsum("i,ij,ij->", shares, offsets, offsets))
-    return checked_number(1 / total_variance, "gamma='scale'") if offsets.any() else 1.0
+    if offsets.any() and not 1e-307 < total_variance < 1e307:
+        raise ValueError("gamma='scale' overflows or underflows float64: rescale the data")
+    return 1 / total_variance if offsets.any() else 1.0

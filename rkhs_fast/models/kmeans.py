@@ -10,7 +10,6 @@ from numpy.typing import NDArray
 from sklearn.base import ClusterMixin
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils import check_random_state
-from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
@@ -20,6 +19,7 @@ from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.clustering import Search, cluster
 from rkhs_fast.solvers.in_memory import Whole
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
@@ -68,7 +68,8 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
         groups = Groups.of(None if self._is_precomputed else x, weights)
         search, matrix = self._search(len(x), len(groups.first)), self._matrix(x, groups)
         unit = power_of_two_near(groups.weights.sum())  # keeps weighted sums in range
-        with blas_threads(1):
+        advice = "a rank such as rank=500 makes the time linear in the rows"
+        with blas_threads(1), Progress("k-means", advice=advice):
             found = cluster(matrix, groups.weights / unit, search, rank)
         self.support_ = groups.first[found.support]
         self.centres_ = np.empty((0, 0)) if self.kernel_ is None else x[self.support_]
@@ -83,9 +84,14 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
 
     def predict(self, X: Data) -> NDArray[np.intp]:
         """The cluster with the nearest centre, for each row."""
-        check_is_fitted(self)
-        batches = self._batches(X, len(self.squared_norms_))
-        return np.concatenate([self._nearest(rows) for rows in batches])
+        return self._in_batches(self._new_rows(X), self._nearest, len(self.squared_norms_))
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {
+            "centres_": self._shape_of_centres(len(self.support_)),
+            "coefficients_": (len(self.support_), len(self.squared_norms_)),
+            "origin_": (self.n_features_in_,) * np.ndim(self.origin_),
+        }
 
     def _nearest(self, rows: Array) -> NDArray[np.intp]:
         block = self._against(rows, self.centres_, self.support_, self.origin_)

@@ -11,7 +11,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin, RegressorMixin
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_number
@@ -19,12 +18,14 @@ from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.lipschitz import checked_options
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.models.base import Groups, KernelModel
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.lipschitz.extension import extended, least_slope
 from rkhs_fast.solvers.lipschitz.fit import RTOL, Fit, Rows, fit
 
 _NORMS = {"lipschitz": (1, 0), "bounded": (1, 1), "sup": (0, 1)}
 """How much each counts the Lipschitz constant, and the largest absolute value."""
+_ADVICE = "fit a sample of the rows, or use SVC"
 _FEWEST_ROWS = 100  # a penalty that grew further would flatten every fit to a handful of rows
 
 
@@ -33,6 +34,7 @@ class _LipschitzModel(KernelModel):
     this `order_`. The optimum lies between `lower_bound_` and the function's `objective_`."""
 
     kernel = None
+    _copies_of_x, _bytes_a_row = 12, 4500  # each row is both a source and a sink
     alpha_: Any
     length_: Any
     lipschitz_constant_: Any
@@ -82,8 +84,9 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
 
     `norm` is "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞), and `metric` is as
     in `wasserstein`. "auto" makes `alpha_` the rows' median distance from their centre over √n,
-    so that the fit depends on the unit of neither X nor y. A new point gets the mean of the
-    highest and the lowest value that the Lipschitz constant allows.
+    and measures ‖f‖_∞ from the median of y, so that the fit depends on no unit and no offset.
+    A new point gets the mean of the highest and the lowest value that the Lipschitz constant
+    allows.
     Memory is O(n·d). A fit takes some tens of passes over all pairs, and a prediction two.
 
     >>> model = LipschitzRegressor(alpha=0.3).fit([[0], [1], [2], [3], [4]], [0, 2, 99, 6, 8])
@@ -95,16 +98,28 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
         x, y, weights = self._training_data(X, y, sample_weight, y_numeric=True)
         y = as_points(y, "y")[0][:, 0]
         groups = self._prepare(x, y, weights)
-        shares = _shares(groups.weights)
+        shares, targets, level = _shares(groups.weights), y[groups.first], 0.0
+        if self.alpha == "auto" and self.norm != "lipschitz":  # which no constant changes
+            level = float(_median(targets, shares))
         self.alpha_, self.length_ = penalty = self._penalty(self.points_, groups.weights)
-        found = self._solve(Rows(self.points_, y[groups.first], shares, shares), *penalty)
-        self.values_, self.lipschitz_constant_, self.lower_bound_, self.objective_ = found
+        found = self._solve(Rows(self.points_, targets - level, shares, shares), *penalty)
+        _, self.lipschitz_constant_, self.lower_bound_, self.objective_ = found
+        self.values_ = found.values + level
         return self
 
     def predict(self, X: Data) -> Array:
-        check_is_fitted(self)
-        function = self.points_, self.values_, self.lipschitz_constant_, self.order_
-        return np.concatenate([extended(rows, *function) for rows in self._batches(X, 8)])
+        def extend(rows: Array) -> Array:
+            return extended(rows, self.points_, self.values_, self.lipschitz_constant_, self.order_)
+
+        return self._in_batches(self._new_rows(X), extend, 8)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        count = len(self.points_)
+        return {
+            "points_": (count, self.n_features_in_),
+            "values_": (count,),
+            "lipschitz_constant_": (),
+        }
 
 
 class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[misc]
@@ -130,9 +145,13 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
         present, self.codes_ = np.unique(codes[groups.first], return_inverse=True)
         if len(present) < 2:
             raise ValueError("y needs two or more classes that have weight, but has only 1 class")
+        needed = 8 * len(present) * (len(self.codes_) + 20 * len(present))
+        require_memory(needed, f"fitting {len(present):,} classes in pairs", "use fewer classes")
         self.classes_, values = classes[present], np.empty((len(present) - 1, len(self.codes_)))
         fits: list[tuple[float, ...]] = []
-        with Progress(len(present) * (len(present) - 1) / 2, "Pairs of classes") as progress:
+        with Progress(
+            "Lipschitz classifier", math.comb(len(present), 2), advice=_ADVICE
+        ) as progress:
             for _, second, (rivals, rows) in self._pairs():
                 shares, is_second = _shares(groups.weights[rows]), self.codes_[rows] == second
                 weighted = shares * is_second, shares * ~is_second
@@ -151,13 +170,24 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
     def decision_function(self, X: Data) -> Array:
         """For two classes, f: within ±1, and positive for the second. Otherwise each class's
         votes, plus a third of its functions' mean to break ties."""
-        check_is_fitted(self)
-        return np.concatenate([self._scores(rows) for rows in self._batches(X, len(self.classes_))])
+        return self._in_batches(self._new_rows(X), self._scores, 8 + len(self.classes_))
 
     def predict(self, X: Data) -> NDArray[Any]:
-        scores = self.decision_function(X)
-        codes = scores.argmax(axis=1) if scores.ndim == 2 else (scores > 0).astype(np.intp)
+        def winners(rows: Array) -> NDArray[np.intp]:
+            scores = self._scores(rows)
+            return np.asarray(scores.argmax(axis=1) if scores.ndim == 2 else scores > 0, np.intp)
+
+        codes = self._in_batches(self._new_rows(X), winners, 8 + len(self.classes_))
         return np.asarray(self.classes_[codes])
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        count, classes = len(self.points_), len(self.classes_)
+        return {
+            "points_": (count, self.n_features_in_),
+            "codes_": (count,),
+            "values_": (classes - 1, count),
+            "lipschitz_constant_": (math.comb(classes, 2),),
+        }
 
     def _scores(self, x: Array) -> Array:
         scores = np.full((len(x), len(self.classes_)), (rivals := len(self.classes_) - 1) / 2)

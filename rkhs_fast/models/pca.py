@@ -20,6 +20,7 @@ from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_gamma, choose_kernel
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.eigen.direct import of_features, of_stored_matrix
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred
 from rkhs_fast.solvers.eigen.solve import leading_eigenpairs
@@ -27,6 +28,7 @@ from rkhs_fast.solvers.in_memory import Whole
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
+_ADVICE = "ask for a few components, or fit a sample of the rows and transform the rest"
 _TOLERANCE, _MOST_PASSES = 1e-7, 1000
 
 
@@ -81,7 +83,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         if self.fit_inverse_transform and self._is_precomputed:
             raise ValueError("fit_inverse_transform needs points, not a precomputed kernel")
         x = self._unlabelled_data(X)
-        with blas_threads(1):
+        with blas_threads(1), Progress("Kernel PCA", advice=_ADVICE):
             self._keep(x, self._eigenpairs(x).tidied())
         self.inverse_ = self._fit_inverse(x) if self.fit_inverse_transform else None
         return self
@@ -90,9 +92,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         return self.fit(X)._training_scores()
 
     def transform(self, X: Data) -> Array:
-        check_is_fitted(self)
-        with blas_threads(1):
-            scores = self._in_batches(X, self._n_features_out, self._project)
+        scores = self._in_batches(self._new_rows(X), self._project, self._n_features_out)
         scores -= self.offsets_
         return scores
 
@@ -114,6 +114,17 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     @property
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        rows = self.n_features_in_ if self.kernel_ is None else len(self.eigenvectors_)
+        count, is_linear = self._n_features_out, self.kernel_ == Linear()
+        return {
+            "X_fit_": self._shape_of_centres(rows),
+            "eigenvectors_": (rows, count),
+            "coefficients_": (self.n_features_in_ if is_linear else rows, count),
+            "offsets_": (count,),
+            "origin_": (self.n_features_in_,) * np.ndim(self.origin_),
+        }
 
     def _eigenpairs(self, x: Array) -> Eigenpairs:
         count = self.n_components

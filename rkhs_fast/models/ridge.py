@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import AbstractContextManager
 from functools import partial
@@ -9,7 +10,6 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from sklearn.base import MultiOutputMixin, RegressorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
@@ -17,6 +17,7 @@ from rkhs_fast.kernels import Linear
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
 from rkhs_fast.solvers.ridge.exact import solve_exactly
@@ -26,6 +27,8 @@ from rkhs_fast.solvers.ridge.primal import solve_for_weights
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, at_unit_scale
 
 _MOST_ROWS_ON_ONE_THREAD = 700
+_BYTES_A_TARGET = 130
+_ADVICE = "a rank such as rank=2000 fits on that many centres, in time linear in the rows"
 
 Solver = Callable[[Ridge], tuple[Fit, float]]
 """Returns the fit, and the alpha that it used."""
@@ -41,6 +44,7 @@ class _Data(NamedTuple):
 class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignore[misc]
     """Predicts from `centres_`, which were the rows `support_`, and `coefficients_`."""
 
+    _copies_of_x, _bytes_a_row = 5, 350
     centres_: Array
     coefficients_: Array
     _precision = "double"  # the coefficients cancel too much for single precision
@@ -50,17 +54,26 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
     )  # fmt: skip
 
     def predict(self, X: Data) -> Array:
-        check_is_fitted(self)
+        x = self._new_rows(X)
         vectors = self.coefficients_.reshape(len(self.coefficients_), -1).T
 
         def predict(rows: Array) -> Array:
             block = self._against(rows, self.centres_, self.support_, 0.0)
             return np.asarray(block.multiply(vectors)[0].T)
 
-        return self._in_batches(X, len(vectors), predict).reshape(-1, *self.coefficients_.shape[1:])
+        return self._in_batches(x, predict, len(vectors)).reshape(-1, *self.coefficients_.shape[1:])
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        count = self.n_features_in_ if self.solver_ == "primal" else len(self.support_)
+        return {
+            "centres_": self._shape_of_centres(count),
+            "coefficients_": (count, *self.dual_coef_.shape[1:]),
+        }
 
     def _checked(self, x: Data, y: Data, sample_weight: Data) -> _Data:
         x, y, weights = self._training_data(x, y, sample_weight, multi_output=True, y_numeric=True)
+        needed = _BYTES_A_TARGET * math.prod(y.shape)
+        require_memory(needed, f"fitting y of shape {y.shape}", "fit fewer outputs at a time")
         y = np.asarray(y.toarray() if hasattr(y, "toarray") else y, np.float64)
         groups = Groups.of(None if self._is_precomputed else x, weights)
         self.kernel_ = None
@@ -105,7 +118,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         batches = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas[alphas >= 0])]
         batches += list(np.argwhere(np.isnan(alphas)))
         fits: list[Fit] = []
-        with Progress(len(batches), "Ridge") as progress:
+        with Progress("Ridge", len(batches), advice=_ADVICE) as progress:
             for outputs in batches:
                 ridge = Ridge(matrix, means[:, outputs], groups.weights, alphas[outputs[0]])
                 fit, alphas[outputs] = solve(ridge)
@@ -239,10 +252,14 @@ class KernelRidgeCV(_RidgeModel):
             raise ValueError("alphas is empty")
         x, y, weights, groups = data = self._checked(X, y, sample_weight)
         rows, targets = groups.rows, y.reshape(len(y), -1)
-        errors = np.zeros((*targets.shape, len(alphas)))
-        with _blas_for(len(rows)):
+        advice = "choose alpha on a sample of the rows, and pass it to KernelRidge"
+        with _blas_for(len(rows)), Progress("Leave-one-out", advice=advice):
             ridge = Ridge(self._matrix(x, rows), targets[rows], weights[rows], 0.0)
-            errors[rows] = leave_one_out_errors(ridge, alphas) ** 2
+            residuals = leave_one_out_errors(ridge, alphas)
+        errors = np.zeros((*targets.shape, len(alphas)))
+        if (largest := np.abs(residuals).max()) and not 1e-150 < largest < 1e150:
+            raise ValueError("the squared errors overflow or underflow float64: rescale y")
+        errors[rows] = residuals**2
         self.loo_errors_ = np.average(errors.mean(axis=1), axis=0, weights=weights)
         self.cv_results_ = errors.reshape(*y.shape, len(alphas))
         self.best_score_ = -float(self.loo_errors_.min())

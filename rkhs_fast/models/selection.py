@@ -9,7 +9,6 @@ from typing import Any, ClassVar, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.feature_selection import SelectorMixin
-from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Data
 from rkhs_fast.models.base import KernelModel
@@ -59,8 +58,11 @@ class HSICSelector(SelectorMixin, KernelModel):  # type: ignore[misc]
         return self
 
     def _get_support_mask(self) -> NDArray[np.bool_]:
-        check_is_fitted(self)
+        self._require_fitted()
         return self.support_
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        return {"support_": (self.n_features_in_,)}
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

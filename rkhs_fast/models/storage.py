@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast import kernels
+from rkhs_fast.kernels.stationary import dimension_of, is_data_driven
 from rkhs_fast.runtime.archives import NewerError, read_archive, write_archive
 
 FORMAT, VERSION = "rkhs_fast model", 1
@@ -65,7 +66,24 @@ def _build(header: dict[str, Any], arrays: Mapping[str, Any]) -> Any:
     model = _class_of(header["model"])(**parameters)
     for key in (*model._stored, *(key for key in _OPTIONAL if key in header["fitted"])):
         setattr(model, key, _decode(header["fitted"][key], arrays))
+    _require_sound(model)
     return model
+
+
+def _require_sound(model: Any) -> None:
+    model._require_fitted()
+    for name in model._shapes():
+        values = np.asarray(getattr(model, name))
+        if values.dtype.kind not in "biuf" or not np.isfinite(values).all():
+            raise ValueError(f"{name} holds values that are not finite numbers")
+    width = model.n_features_in_
+    if len(getattr(model, "feature_names_in_", range(width))) != width:
+        raise ValueError(f"it does not name {width} columns")
+    if (kernel := getattr(model, "kernel_", None)) is not None:
+        if is_data_driven(kernel) or dimension_of(kernel, width) != width:
+            raise ValueError(f"{kernel} does not fit {width} columns")
+    elif model._is_precomputed and not np.isin(getattr(model, "support_", 0), range(width)).all():
+        raise ValueError(f"support_ names rows beyond the {width} that it was fitted to")
 
 
 def _encode(value: Any, arrays: dict[str, Any]) -> Any:

@@ -22,9 +22,12 @@ from rkhs_fast.kernels import Linear
 from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
+from rkhs_fast.runtime.memory import require_memory, share_of_memory
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
 from rkhs_fast.solvers.svm.batch import Duals, solve
 from rkhs_fast.solvers.svm.working_sets import NotSeparableError, Options
+
+_BYTES_A_VARIABLE = 160
 
 
 class SupportVectorModel(KernelModel):
@@ -34,6 +37,7 @@ class SupportVectorModel(KernelModel):
     and it keeps the digits of data far from the origin.
     """
 
+    _copies_of_x, _bytes_a_row = 5, 400
     C: float
     tol: float
     cache_size: float
@@ -41,6 +45,7 @@ class SupportVectorModel(KernelModel):
     max_iter: int
     offset_: Array
     gap_: Array
+    objective_: Array
     squared_norm_: Array
     n_iter_: Any
     _stored: ClassVar[tuple[str, ...]] = (
@@ -50,7 +55,7 @@ class SupportVectorModel(KernelModel):
 
     @property
     def intercept_(self) -> Array:
-        check_is_fitted(self)
+        self._require_fitted()
         if not np.any(self.origin_):
             return self.offset_
         zero = np.zeros((1, self.n_features_in_))
@@ -63,12 +68,15 @@ class SupportVectorModel(KernelModel):
         """The weights of each decision function, for the linear kernel."""
         if self.kernel_ != Linear():
             raise AttributeError("coef_ is only available when using a linear kernel")
+        self._require_fitted()
         centred = self.support_vectors_ - self.origin_
         return self._by_function(lambda among, coefficients: coefficients @ centred[among])
 
     @property
     def margin_(self) -> Array:
         """1 / ‖w‖ for each decision function: the distance from its boundary to the margin."""
+        if (self.squared_norm_ < -self.tol * np.abs(self.objective_)).any():
+            raise ValueError("the kernel is not positive definite, so there is no margin")
         with np.errstate(divide="ignore"):
             return np.asarray(1 / np.sqrt(np.maximum(self.squared_norm_, 0)))
 
@@ -90,15 +98,26 @@ class SupportVectorModel(KernelModel):
         return self._by_function(expand).T
 
     def _decisions(self, x: Data, finish: Callable[[Array], NDArray[Any]]) -> NDArray[Any]:
-        check_is_fitted(self)
-        weights, results = self.coef_.T if self.kernel_ == Linear() else None, []
-        for rows in self._batches(x, 3 * len(self.offset_)):
+        x = self._new_rows(x)
+        weights = self.coef_.T if self.kernel_ == Linear() else None
+
+        def decide(rows: Array) -> NDArray[Any]:
             if weights is None:
-                sums = self._sums(rows, self.origin_)
-            else:
-                sums = (rows - self.origin_) @ weights
-            results.append(finish(sums + self.offset_))
-        return np.concatenate(results)
+                return finish(self._sums(rows, self.origin_) + self.offset_)
+            return finish((rows - self.origin_) @ weights + self.offset_)
+
+        return self._in_batches(x, decide, 3 * len(self.offset_))
+
+    def _shapes(self) -> dict[str, tuple[int, ...]]:
+        classes, count = len(getattr(self, "classes_", [0])), int(np.sum(self.n_support_))
+        return {
+            "n_support_": (classes,),
+            "support_": (count,),
+            "support_vectors_": self._shape_of_centres(count),
+            "dual_coef_": (max(classes - 1, 1), count),
+            "offset_": (max(math.comb(classes, 2), 1),),
+            "origin_": (self.n_features_in_,),
+        }
 
     def _prepare(self, x: Array, labels: Array, weights: Array) -> tuple[Groups, KernelMatrix]:
         self.origin_: Array = np.zeros(x.shape[1])
@@ -119,7 +138,7 @@ class SupportVectorModel(KernelModel):
         options = Options(
             checked_number(self.tol, "tol"),
             max(10**7, 100 * len(duals.matrix)) if self.max_iter == -1 else int(self.max_iter),
-            checked_number(self.cache_size, "cache_size") * 2**20,
+            share_of_memory(checked_number(self.cache_size, "cache_size") * 2**20),
             bool(self.shrinking),
         )
         beta, self.offset_, self.gap_, self.n_iter_, self.objective_, self.squared_norm_ = solve(
@@ -203,6 +222,8 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
         limits = cost * groups.weights * self.class_weight_[classes]
         # Each point has a variable against each other class: a row of `dual_coef_`.
         count = len(self.classes_)
+        needed = _BYTES_A_VARIABLE * (count - 1) * len(classes)
+        require_memory(needed, f"fitting {count:,} classes in pairs", "use fewer classes or rows")
         rivals = np.arange(count - 1)[:, None]
         rivals = rivals + (rivals >= classes)
         pairs = (np.minimum(classes, rivals) * count + np.maximum(classes, rivals)).ravel()

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import json
 import os
-import secrets
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from importlib import import_module
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any
 
 import numpy as np
+
+from rkhs_fast.runtime.files import replacing
 
 
 def write_archive(
@@ -21,18 +24,8 @@ def write_archive(
     """Replace the file whole, or leave it as it was."""
     release = import_module("rkhs_fast").__version__
     text = json.dumps({**header, "written_by": release}, allow_nan=False).encode()
-    target = Path(path).resolve()
-    temporary = target.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        with temporary.open("xb") as file:
-            np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
-            file.flush()
-            os.fsync(file.fileno())
-        temporary.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from None
-    finally:
-        temporary.unlink(missing_ok=True)
+    with replacing(path) as file:
+        np.savez(file, header=np.frombuffer(text, np.uint8), **arrays)
 
 
 class NewerError(ValueError):
@@ -50,7 +43,10 @@ def read_archive(
         OSError,
         LookupError,
         RuntimeError,
+        TokenError,  # an array's header is a Python literal
+        zlib.error,
         TypeError,
+        AttributeError,
         ValueError,
     )
     with Path(path).open("rb") as file:

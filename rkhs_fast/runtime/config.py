@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
+from functools import partial
 from numbers import Integral, Real
 from typing import Any, Literal, TypedDict, Unpack
 
-from rkhs_fast.runtime import machine
+from rkhs_fast.runtime import hooks, machine
 
 Precision = Literal["double", "single"]
 Device = Literal["cpu", "cuda"]
@@ -105,30 +106,62 @@ def get_config() -> Config:
 def set_config(**settings: Unpack[Settings]) -> None:
     """Change settings for the whole process or, inside `config_context`, until it ends."""
     global _process_wide
-    changed = _with(settings)
+    config = _chosen(settings)
     if _in_context.get() is None:
-        _process_wide = changed
+        _process_wide = config
     else:
-        _in_context.set(changed)
+        _in_context.set(config)
 
 
 @contextmanager
 def config_context(**settings: Unpack[Settings]) -> Iterator[None]:
-    """Change settings inside a `with` block, for the calling thread alone.
+    """Change settings inside a `with` block, for the calling thread and its joblib workers.
 
     >>> with config_context(precision="single"):
     ...     get_config().precision
     'single'
     """
-    token = _in_context.set(_with(settings))
+    with using(_chosen(settings)):
+        yield
+
+
+@contextmanager
+def using(config: Config | None = None, **settings: Unpack[Settings]) -> Iterator[None]:
+    """`config_context` for the package's own use, starting from `config` if one is given."""
+    config = config or get_config()
+    token = _in_context.set(replace(config, **settings) if settings else config)
     try:
         yield
     finally:
         _in_context.reset(token)
 
 
-def _with(settings: Settings) -> Config:
+def _chosen(settings: Settings) -> Config:
+    """Check a user's settings, and see that they reach beyond this thread."""
     known = Settings.__annotations__
     if unknown := [name for name in settings if name not in known]:
         raise TypeError(f"unknown setting {unknown[0]!r}; the settings are {', '.join(known)}")
-    return replace(get_config(), **settings)
+    config = replace(get_config(), **settings)
+    hooks.carry_into_joblib(_with_settings)
+    if config.comm is not None and config.comm.size > 1:
+        hooks.abort_ranks_on_error()
+    return config
+
+
+def _with_settings() -> Callable[[Callable[..., Any]], Callable[..., Any]] | None:
+    """What wraps a joblib task in the settings now in force, unless they are the defaults."""
+    return None if (config := get_config()) == Config() else partial(_Task, config)
+
+
+@dataclass(frozen=True)
+class _Task:
+    config: Config
+    function: Callable[..., Any]
+
+    def __call__(self, /, *arguments: Any, **keywords: Any) -> Any:
+        with using(self.config):
+            return self.function(*arguments, **keywords)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process is no rank of this one's communicator."""
+        return _Task, (replace(self.config, comm=None), self.function)

@@ -1,11 +1,11 @@
-"""Holds signals back while ranks exchange messages, or while a sum is half merged."""
+"""Holds signals back during a step that must not be left half done."""
 
 from __future__ import annotations
 
 import signal
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -15,13 +15,14 @@ _ALL = sorted(signal.valid_signals())
 class Postponed:
     """Inside a `with` block, signals that Python handles wait for `deliver`, or for its end."""
 
-    def __init__(self) -> None:
+    def __init__(self, numbers: Sequence[int] = _ALL) -> None:
+        self._numbers = numbers
         self._usual: dict[int, Any] = {}
         self._arrivals: dict[int, float] = {}
 
     def __enter__(self) -> Postponed:
         if threading.current_thread() is threading.main_thread():
-            for number in _ALL:
+            for number in self._numbers:
                 if callable(signal.getsignal(number)):
                     self._usual[number] = signal.signal(number, self._note)
         return self

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.linalg import blas, lapack
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.progress import still_working
+from rkhs_fast.runtime.progress import Progress
 
 _BLOCK = 2048
 
@@ -36,17 +36,19 @@ class Cholesky:
         # All blocks come first, since BLAS's threads and the engine's are slow to take turns.
         for i, j in itertools.combinations_with_replacement(range(len(self._spans)), 2):
             done[j, i] = block(self._spans[j], self._spans[i])
-        for (i, j), part in done.items():
-            for k in range(j):
-                if i == j:
-                    blas.dsyrk(-1, done[i, k], 1, part, lower=1, overwrite_c=1)
-                else:
-                    blas.dgemm(-1, done[i, k], done[j, k], 1, part, trans_b=1, overwrite_c=1)
-                still_working()
-            if i != j:
-                blas.dtrsm(1, done[j, j], part, side=1, lower=1, trans_a=1, overwrite_b=1)
-            elif lapack.dpotrf(part, lower=1, clean=0, overwrite_a=1)[1]:
-                raise np.linalg.LinAlgError("the matrix is not positive definite")
+        with Progress("Cholesky", sum(j + 1 for _, j in done)) as progress:
+            for (i, j), part in done.items():
+                for k in range(j):
+                    if i == j:
+                        blas.dsyrk(-1, done[i, k], 1, part, lower=1, overwrite_c=1)
+                    else:
+                        blas.dgemm(-1, done[i, k], done[j, k], 1, part, trans_b=1, overwrite_c=1)
+                    progress.advance()
+                if i != j:
+                    blas.dtrsm(1, done[j, j], part, side=1, lower=1, trans_a=1, overwrite_b=1)
+                elif lapack.dpotrf(part, lower=1, clean=0, overwrite_a=1)[1]:
+                    raise np.linalg.LinAlgError("the matrix is not positive definite")
+                progress.advance()
 
     def solve(self, right: Array) -> Array:
         """Solve for each column of `right`."""

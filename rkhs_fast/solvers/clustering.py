@@ -12,7 +12,7 @@ from scipy.linalg import solve_triangular
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.runtime.memory import require_memory
-from rkhs_fast.runtime.progress import Progress, still_working
+from rkhs_fast.runtime.progress import Progress, expect, seconds_for, still_working
 from rkhs_fast.solvers.in_memory import Factored, Whole, held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
@@ -21,6 +21,7 @@ Indices = NDArray[np.intp]
 _SEARCH_RANK, _SEARCH_RANK_A_CLUSTER = 64, 4
 _CLUSTERS_A_PRODUCT = 32
 _SHRUNK = 1e-3
+_CLEARLY_NEGATIVE = 1e-6  # allows for a matrix computed in single precision
 
 
 class Search(NamedTuple):
@@ -50,13 +51,15 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
     """
     size = len(matrix)
     most = rank or max(_SEARCH_RANK, _SEARCH_RANK_A_CLUSTER * search.clusters)
-    needed = 8 * size * (min(most, size) + 6 * search.clusters)
+    needed = 8 * size * (min(most, size) + 7 * search.clusters + 20)
     require_memory(needed, "clustering", "lower n_clusters or rank")
+    passes = size**2 * (matrix.entry_flops + 4 * search.clusters) * (rank is None)
+    expect(seconds_for(passes + size * min(most, size) ** 2))
     if rank is None and isinstance(matrix := held_if_cheaper(matrix), Whole):
         return _best_start(matrix, weights, search)
     factor = pivoted_cholesky(matrix, weights, most)
-    if rank is not None and factor.is_indefinite:
-        raise ValueError("rank needs a positive semi-definite kernel, and this one is not")
+    if rank is not None:
+        factor.definite()
     if not len(factor.pivots):  # the diagonal is 0
         return _best_start(matrix, weights, search)
     found = _best_start(Factored(factor.features), weights, search)
@@ -72,7 +75,7 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
 
 
 def _best_start(matrix: KernelMatrix, weights: Array, search: Search) -> Clustering:
-    with Progress(search.starts, "k-means") as progress:
+    with Progress("starts", search.starts) as progress:
 
         def run(done: int) -> Clustering:
             progress.update(done)
@@ -95,6 +98,7 @@ def _seeded_labels(matrix: KernelMatrix, weights: Array, search: Search) -> Indi
         best = distances[(distances @ weights).argmin()]
         labels[best < nearest] = label
         nearest, odds = best, weights * best
+        still_working(f"{label + 1:,} of {search.clusters:,} seeds")
     _fill_empty(labels, odds, search.clusters)
     return labels
 
@@ -128,9 +132,11 @@ def _lloyd(matrix: KernelMatrix, weights: Array, labels: Indices, search: Search
         if _fill_empty(labels, costs, search.clusters):
             costs, is_settled = weights * (diagonal + scores[labels, rows]), False
         if is_settled or steps == search.most_steps:
+            if costs.sum() < -_CLEARLY_NEGATIVE * (weights @ np.abs(diagonal)):
+                raise ValueError("the kernel is not positive definite: the inertia is negative")
             inertia = max(float(costs.sum()), 0.0)
             return Clustering(labels, rows, members / totals[:, None], norms, inertia, steps)
-        still_working()
+        still_working(f"step {steps}, {len(moving):,} rows moved")
 
 
 def _add_products(matrix: KernelMatrix, vectors: Array, sums: Array) -> None:

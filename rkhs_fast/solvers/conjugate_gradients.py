@@ -8,6 +8,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.progress import Progress
 
 Operator = Callable[[Array], Array]
 
@@ -28,10 +29,12 @@ def conjugate_gradients(
 
     solution, direction = np.zeros_like(right), np.zeros_like(right)
     residual, energy = right.copy(), np.zeros(right.shape[1])
-    with blas_threads(1):  # BLAS's idle threads would spin on the cores that the engine needs
-        for _ in range(most):
-            if relative_residual(residual, right) <= tolerance:
+    # BLAS's idle threads would spin on the cores that the engine needs.
+    with blas_threads(1), Progress("conjugate gradients") as progress:
+        for iteration in range(1, most + 1):
+            if (size := relative_residual(residual, right)) <= tolerance:
                 break
+            progress.update(detail=f"iteration {iteration}, residual {size:.1e}")
             corrected = precondition(residual)
             previous, energy = energy, (residual * corrected).sum(axis=0)
             direction = corrected + ratio(energy, previous) * direction

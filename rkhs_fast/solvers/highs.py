@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor, wait
 from typing import Any, NamedTuple
 
 import highspy
@@ -10,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.progress import still_working
+from rkhs_fast.runtime.background import on_a_side_thread
 
 _OPTIONS = {
     "output_flag": False,
@@ -22,7 +21,6 @@ _OPTIONS = {
     "primal_feasibility_tolerance": 1e-10,
     "dual_feasibility_tolerance": 1e-10,
 }
-_POLL_SECONDS = 0.1
 
 
 class HighsError(RuntimeError):
@@ -77,12 +75,7 @@ def _run(highs: Any) -> None:
     """Solve on a new thread. That keeps Ctrl-C out of HiGHS, which it would corrupt, and gives
     HiGHS a scheduler of its own, whatever thread count the caller has used it with."""
     highs.HandleUserInterrupt = True
-    with ThreadPoolExecutor(1) as pool:
-        try:
-            solving = pool.submit(highs.run)
-            while wait([solving], _POLL_SECONDS).not_done:
-                still_working()
-        except BaseException:
-            highs.cancelSolve()
-            raise
-    solving.result()
+    try:
+        on_a_side_thread(highs.run, highs.cancelSolve)
+    finally:
+        vars(highs).clear()  # its callbacks refer back to it, which would keep the model alive

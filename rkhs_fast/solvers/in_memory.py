@@ -8,6 +8,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
+from rkhs_fast.runtime.memory import share_of_memory
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix, Selection
 
 _SMALL = 1500  # rows up to which a stored matrix is read from the processor's cache
@@ -20,7 +21,8 @@ def held_if_cheaper(matrix: KernelMatrix) -> KernelMatrix:
     """For a solver that reads every entry several times: store a matrix that is small, or
     of moderate size and dearer to compute than to read."""
     most = _LARGEST if matrix.entry_flops > Whole.entry_flops else _SMALL
-    if isinstance(matrix, Whole) or len(matrix) > most:
+    size = 8 * len(matrix) ** 2
+    if isinstance(matrix, Whole) or len(matrix) > most or share_of_memory(size) < size:
         return matrix
     return Whole(matrix.block().store())
 

@@ -31,6 +31,14 @@ class Factor(NamedTuple):
     error: float
     is_indefinite: bool
 
+    def definite(self) -> Factor:
+        """The factor, for a use in which it must stand for the matrix."""
+        if self.is_indefinite:
+            raise np.linalg.LinAlgError(
+                "the kernel matrix is not positive semi-definite, so no features can stand for it"
+            )
+        return self
+
 
 @blas_threads(1)
 def pivoted_cholesky(
@@ -64,7 +72,7 @@ def pivoted_cholesky(
         _add_columns(features, rank, matrix.block(new, ALL).store(), known[order], triangle, left)
         features[pivots, rank : rank + kept], features[new, rank : rank + kept] = 0, triangle
         left[new], pivots = 0, np.append(pivots, new)
-        still_working()
+        still_working(f"factor of rank {len(pivots):,}")
 
 
 def _add_columns(

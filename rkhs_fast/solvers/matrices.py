@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
+from rkhs_fast.engine.gram import out_of_range
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
@@ -61,7 +62,10 @@ class OnPoints:
         return float(2 * self.points.shape[1] + 35)
 
     def diagonal(self) -> Array:
-        return np.asarray(self._formula(self.points).diagonal(self.points)[0])
+        diagonal: Array = self._formula(self.points).diagonal(self.points)[0]
+        if not np.isfinite(diagonal).all():
+            raise out_of_range("overflows")
+        return diagonal
 
     def block(self, rows: Selection = ALL, columns: Selection | None = None) -> Gram:
         if columns is not None:

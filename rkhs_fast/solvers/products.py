@@ -7,13 +7,12 @@ alone decide the pieces, and each is one single-threaded call.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from contextvars import copy_context
 from typing import TypeVar
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.background import on_threads
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import get_config
 
@@ -33,13 +32,11 @@ def in_parallel(work: Callable[[T], object], parts: Sequence[T]) -> None:
     """NumPy's products release the GIL. SciPy's BLAS wrappers do not, so they gain nothing here."""
     workers = min(get_config().thread_count, len(parts))
     with blas_threads(1):
-        if workers <= 1:
-            list(map(work, parts))
-            return
-        with ThreadPoolExecutor(workers) as pool:
-            # The context carries NumPy's error settings.
-            for future in [pool.submit(copy_context().run, work, part) for part in parts]:
-                future.result()
+        if workers > 1:
+            on_threads(work, parts, workers)
+        else:
+            for part in parts:
+                work(part)
 
 
 def product(left: Array, right: Array) -> Array:

@@ -1,7 +1,7 @@
 """Error bounds for the MMD. All but `mmd2_interval` hold for every distribution.
 
 Those are from Gretton et al. (JMLR 2012), and need a kernel known to have 0 ≤ k ≤ K. No kernel
-means K = 1, as for the default one. They assume that the kernel was not fitted to the same rows.
+means K = 1, as for the default one. The kernel must not be fitted to the same rows.
 """
 
 from __future__ import annotations
@@ -19,6 +19,7 @@ from rkhs_fast.distances.mmd import mmd2
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.stationary import is_data_driven
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.theory.interval import Interval, mmd2_interval
 
 __all__ = ["Interval", "deviation", "mmd2_interval", "sample_size", "threshold", "total_variation"]
@@ -88,6 +89,7 @@ def total_variation(
     (x, y), _ = as_samples(x=x, y=y)
     if kernel is None or is_data_driven(require_kernel(kernel)):
         require_two_rows("choosing a bandwidth", x=x, y=y)
+        require_memory(3 * (x.nbytes + y.nbytes), "setting rows aside", "give a numeric bandwidth")
         (x_aside, x), (y_aside, y) = _set_aside(x), _set_aside(y)
         kernel = Pooled(np.concatenate([x_aside, y_aside])).resolve(kernel)
     error, ceiling = deviation(len(x), len(y), alpha=alpha), _ceiling(kernel)
@@ -98,6 +100,11 @@ def _ceiling(kernel: Kernel | None) -> float:
     if not (ceiling := 1.0 if kernel is None else require_kernel(kernel).ceiling):
         raise ValueError(
             f"the bound needs a kernel known to have 0 ≤ k ≤ K and K > 0, which {kernel} is not"
+        )
+    if kernel is not None and is_data_driven(kernel):
+        raise ValueError(
+            f"the bound does not hold for a bandwidth chosen on the same rows, as in {kernel}: "
+            "give it a number, such as resolve_kernel finds on other rows"
         )
     return ceiling
 

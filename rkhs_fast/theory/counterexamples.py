@@ -18,6 +18,7 @@ from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.kernels.stationary import map_bandwidths
 from rkhs_fast.kernels.support import Extent, support_of
+from rkhs_fast.runtime.memory import require_memory_for_rows
 
 # Inside the band, the characteristic functions then differ by at most 2·sin(½)^28, or 2e-9.
 _ORDER_FOR_A_BAND = 28
@@ -43,6 +44,7 @@ class Counterexample:
     def sample(self, n: int, rng: Any = None) -> tuple[Array, Array]:
         """Draw n rows from each distribution. `rng` is a seed or a NumPy generator."""
         n = checked_count(n, "n")
+        require_memory_for_rows(n, 16 * (self.x.shape[1] + 1))
         choose = np.random.default_rng(rng).choice
         return choose(self.x, n, p=self.x_weights), choose(self.y, n, p=self.y_weights)
 

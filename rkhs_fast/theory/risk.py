@@ -14,7 +14,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import as_points, as_weights, column_names
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
 from rkhs_fast.theory.losses import Loss, absolute, as_loss, hinge, linear, squared, zero_one
 
 __all__ = [
@@ -109,6 +109,7 @@ class Joint:
 
     def sample(self, n: int, rng: Any = None) -> tuple[Array, Array]:
         """Draw n independent rows and their targets."""
+        require_memory_for_rows(n, 8 * (self.x.shape[1] + 3))
         x, y, chances = self.support()
         drawn = np.random.default_rng(rng).choice(len(y), n, p=chances)
         return x[drawn], y[drawn]

@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count
-from rkhs_fast.data.rows import Pool
+from rkhs_fast.data.rows import Pool, rows_at_a_time
 from rkhs_fast.data.samples import as_points, as_samples, as_weights
 from rkhs_fast.distances.bandwidth import Pooled
 from rkhs_fast.distances.mmd import signed_measure
@@ -27,6 +27,8 @@ from rkhs_fast.kernels.expression import Expression, sin
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
 from rkhs_fast.kernels.stationary import dimension_of, map_bandwidths, on_columns
+from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
+from rkhs_fast.runtime.progress import Progress
 
 __all__ = [
     "characteristic_function",
@@ -52,6 +54,7 @@ def density(kernel: Kernel, frequencies: Data) -> Array:
     array([1., 1., 0.])
     """
     parts, (points, _) = spectrum.components(kernel), as_points(frequencies, "frequencies")
+    require_memory_for_rows(len(points), 32 * (points.shape[1] + 1))
     Pooled(points).resolve(kernel)  # refuses bandwidths for another number of columns
     total = np.zeros(len(points))
     for weight, factors in parts:
@@ -142,12 +145,20 @@ def _transform(
     """Σ wⱼ exp(i ω·(xⱼ − centre)). Far from the centre, a phase would lose its digits."""
     phase = DotProduct(1.0, 0.0)
     formula = Formula(Expression("cos", phase), sin(phase))
-    total = np.zeros((2, len(frequencies)))
-    step = max(_VALUES_AT_A_TIME // points.shape[1], 1024)
-    for start in range(0, len(points), step):
-        rows = slice(start, start + step)
-        waves = Gram(formula, frequencies, points[rows] - centre, precision="double")
-        total += waves.multiply(weights[None, rows])[:, 0]
+    needed = 2 * frequencies.nbytes + 120 * len(frequencies) + 24 * len(points)
+    require_memory(needed, f"a transform at {len(frequencies):,} frequencies", "use fewer")
+    total, step = (
+        np.zeros((2, len(frequencies))),
+        rows_at_a_time(points.shape[1], _VALUES_AT_A_TIME),
+    )
+    with Progress(
+        "Characteristic function", len(points), advice="use fewer frequencies"
+    ) as progress:
+        for start in range(0, len(points), step):
+            rows = slice(start, start + step)
+            waves = Gram(formula, frequencies, points[rows] - centre, precision="double")
+            total += waves.multiply(weights[None, rows])[:, 0]
+            progress.advance(waves.shape[1])
     return np.asarray(total[0] + 1j * total[1])
 
 

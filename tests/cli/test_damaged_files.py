@@ -1,9 +1,9 @@
 import gzip
 import io
-from contextlib import suppress
 
 import numpy as np
 import pandas as pd
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -44,7 +44,20 @@ def test_a_damaged_file_gives_finite_numbers_or_a_message(tmp_path_factory, cont
         content = content[:at] + piece + content[at + cut :]
     path = tmp_path_factory.getbasetemp() / "damaged"
     path.write_bytes(content)
-    with suppress(InputError):
+    found = numbers_or_message(path, drop)
+    assert "damaged" in found if isinstance(found, str) else np.isfinite(found).all()
+
+
+@pytest.mark.parametrize("content", sound_files(), ids=range(8))
+def test_a_sound_file_gives_all_its_rows(content, tmp_path):
+    (path := tmp_path / "sound").write_bytes(content)
+    assert numbers_or_message(path, drop=False).shape[0] == (6 if b"1:2" in content else 8)
+
+
+def numbers_or_message(path, drop):
+    try:
         tables = read_tables([str(path)], [ReadOptions()])
         samples = prepare_samples(tables, Selection(drop_missing=drop))
-        assert np.isfinite(samples.schema.encode(samples.tables)).all()
+        return samples.schema.encode(samples.tables)
+    except InputError as error:
+        return str(error)

@@ -18,6 +18,7 @@ from tests.devices import every_operation
 
 class _Context:
     device = SimpleNamespace(compute_capability=(9, 0), name="no GPU")
+    deallocations = SimpleNamespace(clear=lambda: None)
 
     def memalloc(self, size):
         from cuda.bindings.driver import CUdeviceptr
@@ -26,7 +27,7 @@ class _Context:
         return MemoryPointer(self, CUdeviceptr(1 << 20), size)
 
     def get_memory_info(self):
-        return SimpleNamespace(total=math.inf)
+        return SimpleNamespace(free=math.inf)
 
 
 class _Gpus(list):

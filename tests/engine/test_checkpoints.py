@@ -151,10 +151,11 @@ def test_sigterm_saves_and_a_rerun_survives_kill_9(start_python, run_python, tmp
         tasks._FIRST_BATCH, tasks._BATCH_SECONDS, update = 2e7, 0.01, tasks.Progress.update
         if os.environ["SIGNAL"] == "9":
             checkpoints._SOONEST_SECONDS = checkpoints._LATEST_SECONDS = 0
-        def signal_midway(progress, done=None):
-            if done and progress._total > 400 and done > float(os.environ["AT"]) * progress._total:
+        def signal_midway(progress, done=None, detail=None):
+            total = progress._total or 0
+            if done and total > 400 and done > float(os.environ["AT"]) * total:
                 os.kill(os.getpid(), int(os.environ["SIGNAL"]))
-            update(progress, done)
+            update(progress, done, detail)
         tasks.Progress.update = signal_midway
         x, y = np.random.default_rng(0).normal(size=(2, 12000, 2))
         rk.set_config(checkpoint={str(tmp_path)!r})

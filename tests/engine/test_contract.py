@@ -124,7 +124,8 @@ def test_equal_points_give_exactly_one_and_far_ones_zero(precision, rng):
     [
         (1e60, Polynomial(), "double", "overflows float64"),
         (1e30, Linear(), "single", "overflows float32.*precision='double'"),
-        (1e-30, Linear(), "single", "underflow float32"),
+        (1e-30, Linear(), "single", "underflows float32"),
+        (1e-200, Linear(), "double", "underflows float64"),
     ],
 )
 def test_values_out_of_range_are_an_error(scale, kernel, precision, message):

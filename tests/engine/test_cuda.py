@@ -79,8 +79,8 @@ def test_a_result_does_not_depend_on_how_tasks_are_shared_out(rng):
 
 def test_points_that_exceed_the_gpus_memory_are_refused(monkeypatch):
     with on_cuda():
-        monkeypatch.setattr("rkhs_fast.engine.cuda.tiles.gpu_memory", lambda: 1e6)
-        with pytest.raises(MemoryError, match=r"need 1\.6 MB on the GPU, which has 1 MB"):
+        monkeypatch.setattr("rkhs_fast.engine.cuda.tiles.free_memory", lambda: 1e6)
+        with pytest.raises(MemoryError, match=r"MB on the GPU, which has 1 MB free"):
             rk.gram_operator(np.arange(1e5), kernel=G) @ np.ones(100_000)
 
 
@@ -128,3 +128,33 @@ class _LikeTorch(_OnGpu):
 def test_arrays_on_a_gpu_are_accepted():
     found = rk.mmd2(_LikeCupy([0, 1]), _LikeTorch([0, 1, 2]), kernel=G)
     assert found == pytest.approx(-0.4214137058857051, abs=1e-12)
+
+
+def test_the_drivers_lack_of_memory_is_a_memory_error():
+    class DriverError(Exception):
+        code = 2
+
+    with on_cuda():
+        from rkhs_fast.engine.cuda.runtime import on_gpu
+
+        with pytest.raises(MemoryError, match="GPU ran out of memory"), on_gpu():
+            raise DriverError
+
+
+def test_the_first_batch_is_one_task(monkeypatch, rng):
+    with on_cuda():
+        from rkhs_fast.engine.cuda.jobs import GpuJob
+
+        compute, batches = GpuJob.compute, []
+        monkeypatch.setattr(
+            GpuJob, "compute", lambda job, *span: batches.append(span) or compute(job, *span)
+        )
+        rk.mmd2(*rng.normal(size=(2, 12)), kernel=G)
+    assert batches[0] == (0, 1)
+
+
+def test_an_estimator_gives_the_cpus_answer(rng):
+    x, model = rng.normal(size=(12, 2)), rk.SVR(kernel=G, tol=1e-9)
+    expected = model.fit(x, x[:, 0]).predict(x)
+    with on_cuda():
+        assert model.fit(x, x[:, 0]).predict(x) == pytest.approx(expected, abs=1e-7)

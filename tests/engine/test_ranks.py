@@ -102,9 +102,21 @@ def test_ranks_agree_on_a_seed_and_on_errors_and_can_go_on():
         """,
     )
     assert first == second
-    expected = ["", "rank 1 differs", "with hsic", "y has NaN", "ZeroDivision", "ZeroDivision"]
-    assert all(text in found for text, found in zip(expected, first, strict=False))
-    assert isinstance(first[-1], float)
+    unseeded, *errors, afterwards = first
+    expected = ["rank 1 differs", "with hsic", "y has NaN", "ZeroDivision", "ZeroDivision"]
+    assert all(text in found for text, found in zip(expected, errors, strict=True))
+    assert (len(bytes.fromhex(unseeded)), type(afterwards)) == (32, float)
+
+
+def test_an_error_between_calls_ends_the_whole_job():
+    done = mpiexec(2, "-c", PRELUDE + "rk.mmd2(x, y); 1 / (1 - comm.rank); rk.mmd2(x, y)")
+    assert done.returncode != 0
+    assert "ZeroDivisionError" in done.stderr
+
+
+def test_ranks_that_mpi_did_not_connect_say_so(start_python):
+    process = start_python(PRELUDE + "rk.mmd2(x, y)", SLURM_STEP_NUM_TASKS=4)
+    assert "started 4 ranks, but MPI connected none" in process.communicate(timeout=100)[1]
 
 
 def test_generators_and_estimators_stay_in_step():

@@ -64,3 +64,9 @@ def test_the_ladder_finds_a_change_of_scale_with_the_same_bits_at_any_thread_cou
 def test_a_bad_rank_is_refused(test, rank):
     with pytest.raises(ValueError, match="rank must be a positive integer"):
         getattr(rk, test)(range(9), range(9), rank=rank)
+
+
+@pytest.mark.parametrize("test", [rk.mmd_test, rk.hsic_test])
+def test_a_rank_that_covers_all_rows_is_not_called_approximate(test, rng):
+    result = test(*rng.normal(size=(2, 20, 2)), rank=40)
+    assert (result.approximate, result.rank) == (False, None)

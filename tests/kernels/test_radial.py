@@ -96,3 +96,10 @@ def test_a_profile_that_cannot_compile_is_refused_at_once(profile, message):
 def test_an_undefined_value_is_an_error(profile):
     with pytest.raises(ValueError, match="undefined on this data"):
         rk.gram([0, 0.5], kernel=Radial(profile))
+
+
+@pytest.mark.parametrize("function", [rk.mmd, rk.bounds.mmd2_interval])
+def test_a_negative_square_is_not_taken_for_rounding(function, rng):
+    x, y = rng.normal(size=(2, 60))
+    with pytest.raises(ValueError, match="positive definite"):
+        function(x, y + 3, kernel=Radial(lambda squared: 1 + np.sqrt(squared)))

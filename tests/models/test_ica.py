@@ -113,7 +113,7 @@ def test_the_step_limit_warns(x):
 
 def test_too_many_sources_are_refused_at_once(x, monkeypatch):
     monkeypatch.setattr("rkhs_fast.runtime.memory.LEAST_MEMORY", 0)
-    monkeypatch.setattr("rkhs_fast.runtime.memory.memory_limit", lambda: 1000)
+    monkeypatch.setattr("rkhs_fast.runtime.memory.memory_limit", lambda: 20 * x.nbytes)
     with pytest.raises(MemoryError, match="set n_components"):
         fitted(x)
 

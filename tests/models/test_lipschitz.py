@@ -47,7 +47,8 @@ def objective(model, x, y, weights):
     is_hinge = isinstance(model, rk.LipschitzClassifier)
     loss = np.average(np.maximum(1 - y * f, 0) if is_hinge else np.abs(y - f), weights=weights)
     alpha, length = np.ravel([model.alpha_, model.length_])
-    return loss + alpha * np.dot(NORMS[model.norm], [slope, np.abs(f).max() / length])
+    level = np.median(y) if model.alpha == "auto" and not is_hinge else 0
+    return loss + alpha * np.dot(NORMS[model.norm], [slope, np.abs(f - level).max() / length])
 
 
 def sample(kind, rng, n, d=2):
@@ -242,3 +243,10 @@ def test_bad_input_is_named(kind, rng):
     x[0] = 1e200
     with pytest.raises(ValueError, match="underflow"):
         kind().fit(x, y)
+
+
+@pytest.mark.parametrize("norm", ["bounded", "sup"])
+def test_the_default_fit_follows_an_offset_in_y(norm, rng):
+    x, y = rng.normal(size=(80, 2)), rng.normal(size=80)
+    plain, moved = (rk.LipschitzRegressor(norm=norm).fit(x, y + offset) for offset in (0, 1024))
+    assert moved.objective_ == pytest.approx(plain.objective_, rel=1e-5)

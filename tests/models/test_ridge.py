@@ -138,3 +138,11 @@ def test_a_factorisation_that_cannot_fit_is_refused_with_its_size(rng, monkeypat
     monkeypatch.setattr("rkhs_fast.runtime.memory.memory_limit", lambda: 1e6)
     with pytest.raises(MemoryError, match=r"needs 8 MB.*solver='cg'"):
         rk.KernelRidge(solver="cholesky").fit(*regression(rng, 1000))
+
+
+@pytest.mark.parametrize("bound", [1e-3, 1.0, 30.0, 1e3, 1e5])
+def test_max_norm_holds_on_a_matrix_that_is_nearly_singular(bound, rng):
+    x, y = rng.normal(size=(200, 1)), rng.normal(size=200)
+    model = rk.KernelRidge(kernel="rbf", gamma=0.5, max_norm=bound).fit(x, y)
+    weights, exact = model.dual_coef_.astype(np.longdouble), x.astype(np.longdouble)
+    assert weights @ np.exp(-0.5 * (exact - exact.T) ** 2) @ weights <= bound**2 * (1 + 1e-5)

@@ -1,3 +1,5 @@
+import gc
+
 import highspy
 import numpy as np
 import pytest
@@ -45,3 +47,24 @@ def test_the_caller_may_have_used_highs_with_other_threads():
     assert theirs() == 1
     assert rk.wasserstein([[0, 0]], [[3, 4]]).value == 5
     assert theirs() == 1
+
+
+def test_a_failure_in_highs_loses_no_proved_answer(monkeypatch, rng):
+    x, y = rng.normal(size=(2, 30, 2))
+    expected = rk.wasserstein(x, y).value
+
+    def fail(*_):
+        raise highs.HighsError
+
+    monkeypatch.setattr(highs, "minimise", fail)
+    assert rk.wasserstein(x, y).value == pytest.approx(expected)
+
+
+def test_a_model_is_freed_without_a_garbage_collection(rng):
+    gc.collect()
+    gc.disable()
+    try:
+        rk.wasserstein(*rng.normal(size=(2, 30, 2)))
+        assert not [each for each in gc.get_objects() if type(each) is highspy.Highs]
+    finally:
+        gc.enable()

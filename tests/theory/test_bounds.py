@@ -38,7 +38,7 @@ def test_kernels_without_a_known_range_are_refused(kernel):
 def test_thresholds_match_published_values_and_scale_with_the_kernel():
     assert rk.bounds.threshold(100) == pytest.approx(0.4875850328, abs=1e-10)
     assert rk.bounds.threshold(100, unbiased=True) == pytest.approx(0.6923273530, abs=1e-10)
-    kernel = 4 * Gaussian()
+    kernel = 4 * Gaussian(1)
     assert rk.bounds.threshold(100, kernel=kernel) == pytest.approx(2 * 0.4875850328)
     assert rk.bounds.threshold(100, kernel=kernel, unbiased=True) == pytest.approx(4 * 0.692327353)
 
@@ -61,6 +61,7 @@ def test_the_sample_size_is_the_least_that_suffices(error):
         (lambda: rk.bounds.deviation(5, 5, kernel=Sinc()), "0 ≤ k ≤ K"),
         (lambda: rk.bounds.threshold(5, kernel=Linear()), "0 ≤ k ≤ K"),
         (lambda: rk.bounds.sample_size(0.1, kernel=Linear()), "0 ≤ k ≤ K"),
+        (lambda: rk.bounds.deviation(5, 5, kernel=Gaussian()), "chosen on the same rows"),
         (lambda: rk.bounds.sample_size(0), "error must"),
         (lambda: rk.bounds.deviation(5, 0.5), "n must"),
         (lambda: rk.bounds.threshold(5, alpha=1), "alpha must"),
@@ -103,7 +104,17 @@ def test_the_interval_follows_units_and_ignores_offsets(unit, offset, rng):
     assert np.array(moved[:4]) / unit**2 == pytest.approx(plain[:4], rel=1e-5)
 
 
-def test_samples_without_spread_give_a_point():
-    assert rk.bounds.mmd2_interval([1] * 5, [1] * 4)[:4] == (0, 0, 0, 0)
-    apart = rk.bounds.mmd2_interval([0] * 5, [99] * 4, kernel=Gaussian(1))
-    assert apart[:4] == pytest.approx((2, 2, 2, 0))
+def test_samples_without_spread_allow_for_rows_they_lack():
+    same = rk.bounds.mmd2_interval([1] * 50, [1] * 40)
+    assert same.lower == same.estimate == 0 < same.upper < 0.05
+    apart = rk.bounds.mmd2_interval([0] * 50, [99] * 40, kernel=Gaussian(1))
+    assert 1 < apart.lower < apart.estimate == apart.upper == 2
+
+
+@pytest.mark.parametrize(("p", "q"), [(0.01, 0.99), (0.03, 0.97), (0, 0.06), (0.02, 0.1)])
+def test_the_interval_covers_rare_events(p, q, rng):
+    truth, covered = 2 * (p - q) ** 2 * (1 - math.exp(-0.5)), 0
+    for _ in range(200):
+        found = rk.bounds.mmd2_interval(rng.random(50) < p, rng.random(50) < q, kernel=Gaussian(1))
+        covered += found.lower <= truth <= found.upper
+    assert covered / 200 > 0.925

@@ -32,6 +32,7 @@ from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.models.svm import SVC, SVR
 
+_LARGEST_USUAL_VARIANCE = 4  # of a column that is divided by its spread
 _MODELS: dict[str, tuple[Any, tuple[str, ...]]] = {
     "svc": (SVC, ("C",)),
     "svr": (SVR, ("C", "epsilon")),
@@ -94,8 +95,9 @@ def run_fit(table: Table, selection: Selection, options: FitOptions, output: str
             parameters["epsilon"] /= target.divisor
         layout = "svmlight" if table.sparse else "names" if table.named else "positions"
         recipe = Recipe(shown_names(table), layout, schema, centres, divisors, target)
-        model = _MODELS[name][0](**_kernel_parameters(kernel, options), **parameters)
-        model.fit(recipe.encode(rows), y)
+        x = recipe.encode(rows)
+        model = _MODELS[name][0](**_kernel_parameters(kernel, options, x), **parameters).fit(x, y)
+        del x
         found = score(column, predictions_of(model, recipe, rows), classes=name == "svc")
     model.table_ = recipe.stored()
     with file_errors("write", output):
@@ -124,10 +126,13 @@ def _parameters(name: str, reason: str, options: FitOptions) -> dict[str, float]
     return given
 
 
-def _kernel_parameters(kernel: Kernel | None, options: FitOptions) -> dict[str, Any]:
-    if kernel is None or (isinstance(kernel, Gaussian) and options.bandwidth is None):
-        return {"kernel": "rbf", "gamma": "scale"}
-    return {"kernel": kernel}
+def _kernel_parameters(kernel: Kernel | None, options: FitOptions, x: Array) -> dict[str, Any]:
+    if kernel is not None and not (isinstance(kernel, Gaussian) and options.bandwidth is None):
+        return {"kernel": kernel}
+    # "scale" follows the variance, and one missing-value code could so blur every column.
+    has_far_values = x.var(axis=0).mean() > _LARGEST_USUAL_VARIANCE
+    gamma = 1 / Pooled(x).clipped(x).var(axis=0).sum() if has_far_values else "scale"
+    return {"kernel": "rbf", "gamma": gamma}
 
 
 def _training_rows(

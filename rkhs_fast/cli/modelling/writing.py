@@ -6,13 +6,13 @@ import csv
 import json
 import re
 import sys
-from pathlib import Path
-from typing import TextIO
+from typing import IO
 
 from rkhs_fast.cli.messages import counted, printable, tell
 from rkhs_fast.cli.modelling.guards import file_errors
 from rkhs_fast.cli.modelling.predict import Predicted
 from rkhs_fast.cli.modelling.target import label_text, score_text
+from rkhs_fast.runtime.files import replacing
 
 _FORMULA = re.compile(r"(?![-+](\d+\.?\d*|\.\d+)([eE][-+]?\d+)?\Z)\s*[-+=@]")
 
@@ -25,7 +25,7 @@ def write_predictions(predicted: Predicted, output: str | None, as_json: bool) -
     else:
         with (
             file_errors("write", output),
-            Path(output).open("w", encoding="utf-8", newline="") as file,
+            replacing(output, "t", encoding="utf-8", newline="") as file,
         ):
             write(predicted, file)
     if predicted.skipped:
@@ -34,7 +34,7 @@ def write_predictions(predicted: Predicted, output: str | None, as_json: bool) -
         tell(f"Score: {score_text(predicted.score)}")
 
 
-def _write_json(predicted: Predicted, file: TextIO) -> None:
+def _write_json(predicted: Predicted, file: IO[str]) -> None:
     document = {
         "rows": predicted.rows.tolist(),
         "predictions": predicted.values.tolist(),
@@ -44,7 +44,7 @@ def _write_json(predicted: Predicted, file: TextIO) -> None:
     print(json.dumps(document, allow_nan=False, default=str), file=file)
 
 
-def _write_csv(predicted: Predicted, file: TextIO) -> None:
+def _write_csv(predicted: Predicted, file: IO[str]) -> None:
     columns = predicted.values.reshape(len(predicted.rows), -1).T.tolist()
     names = [f"prediction_{n}" for n in range(1, len(columns) + 1)]
     writer = csv.writer(file, lineterminator="\n")

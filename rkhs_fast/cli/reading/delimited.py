@@ -7,6 +7,7 @@ skip rows without a word.
 from __future__ import annotations
 
 import csv
+import errno
 import io
 import re
 from collections.abc import Container, Iterable, Iterator, Sequence
@@ -54,7 +55,15 @@ def read_delimited(
     with connect() as (database, scratch):
         # DuckDB reads only UTF-8 with one kind of line end, and does not count blank lines.
         copy = scratch / "cells.csv"
-        marks = _write(copy, _regular_blocks(head, rest, separator, layout))
+        try:
+            marks = _write(copy, _regular_blocks(head, rest, separator, layout))
+        except OSError as error:
+            if error.errno not in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
+                raise
+            raise InputError(
+                f"cannot make a temporary copy of {path} in {scratch.parent}: {error.strerror}. "
+                "Set TMPDIR to a folder with room"
+            ) from None
 
         def cells(numeric: Container[int] = ()) -> DuckDBPyRelation:
             return database.read_csv(

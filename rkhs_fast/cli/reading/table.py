@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -13,6 +12,7 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array
 from rkhs_fast.cli.messages import InputError, listing
 from rkhs_fast.cli.reading.cells import fold, is_missing, number_text
+from rkhs_fast.runtime.loading import cached_property
 
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.integer[Any]]

@@ -13,7 +13,8 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast.data.rows import Rows, SideBySide, panels
-from rkhs_fast.data.samples import column_names, on_host
+from rkhs_fast.data.samples import column_names
+from rkhs_fast.data.tensors import on_host
 from rkhs_fast.kernels import Radial
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame

@@ -8,16 +8,14 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 from rkhs_fast.engine.calls.checkpoints import Checkpoint
 from rkhs_fast.engine.calls.fingerprints import Fingerprint
+from rkhs_fast.engine.calls.ranks import Team, require_connected
 from rkhs_fast.engine.tasks import Job, run_in_batches
-from rkhs_fast.runtime.config import config_context, get_config
+from rkhs_fast.runtime.config import get_config, using
 from rkhs_fast.runtime.signals import termination_as_exit
-
-if TYPE_CHECKING:
-    from rkhs_fast.engine.calls.ranks import Team
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -51,19 +49,19 @@ def collective(function: Callable[P, R]) -> Callable[P, R]:
     @functools.wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
         config = get_config()
-        is_alone = config.comm is None or config.comm.size == 1
-        if is_alone or threading.current_thread() is not threading.main_thread():
+        if config.comm is None or threading.current_thread() is not threading.main_thread():
             return function(*arguments, **keywords)
-        from rkhs_fast.engine.calls.ranks import Team
-
+        if config.comm.size == 1:
+            require_connected()
+            return function(*arguments, **keywords)
         # With a checkpoint, the other ranks must outlive SIGTERM until rank 0 has saved.
         with termination_as_exit() if config.checkpoint else nullcontext():
             team = Team(config.comm, function.__qualname__, _inputs(function, arguments, keywords))
-            with config_context(comm=None, threads=config.threads or team.threads):
+            with using(comm=None, threads=config.threads or team.threads):
                 if team.rank == 0:
                     with _holding(_team, team):
                         return team.lead(lambda: function(*arguments, **keywords))
-                with config_context(progress=False, checkpoint=None):
+                with using(progress=False, checkpoint=None):
                     return team.serve()  # type: ignore[no-any-return]
 
     return call
@@ -80,7 +78,7 @@ def resumable(function: Callable[P, R]) -> Callable[P, R]:
         checkpoint = Checkpoint(folder, name, Fingerprint(name, inputs).digest)
         if "rng" in inspect.signature(function).parameters and keywords.get("rng") is None:
             keywords["rng"] = checkpoint.seed
-        with config_context(checkpoint=None), _holding(_checkpoint, checkpoint):
+        with using(checkpoint=None), _holding(_checkpoint, checkpoint):
             return function(*arguments, **keywords)
 
     return collective(call)

@@ -20,12 +20,15 @@ from rkhs_fast.engine.calls.fingerprints import Fingerprint
 from rkhs_fast.engine.calls.side_effects import SideEffects
 from rkhs_fast.engine.tasks import Job
 from rkhs_fast.runtime import machine
+from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.loading import importing
 from rkhs_fast.runtime.signals import Postponed
 
 R = TypeVar("R")
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.002, 0.0002
 _LONGEST_SIGNAL_SECONDS = 15
+_MOST_BYTES_GATHERED = 1 << 30
 
 
 def world() -> Any:
@@ -33,6 +36,16 @@ def world() -> Any:
     from mpi4py import MPI
 
     return MPI.COMM_WORLD
+
+
+def require_connected() -> None:
+    """An MPI library that does not match its launcher makes each rank a job of its own."""
+    if (started := machine.ranks_in_job()) > 1 and world().size == 1:
+        raise RuntimeError(
+            f"the launcher started {started} ranks, but MPI connected none of them, so each would "
+            "do the whole job. Start it with the mpiexec of the library that mpi4py uses, or "
+            "choose a matching plugin with srun --mpi. On a cluster, uninstall the mpich package"
+        )
 
 
 class Team:
@@ -43,9 +56,12 @@ class Team:
     """
 
     def __init__(self, comm: Any, call: str, inputs: Any) -> None:
-        from mpi4py.util import pkl5  # messages may be over 2 GB
+        with importing():
+            from mpi4py.util import pkl5
 
-        self._comm, self.rank, self.size = pkl5.Intracomm(comm), comm.rank, comm.size
+        # pkl5 carries messages of over 2 GB, but its gathers send one for each pair of ranks.
+        self._comm, self._large = comm, pkl5.Intracomm(comm)
+        self.rank, self.size = comm.rank, comm.size
         try:
             fingerprint = Fingerprint(call, inputs)
             self._parts, digest = fingerprint.parts, fingerprint.digest
@@ -92,13 +108,16 @@ class Team:
                     self._signals.deliver()
                     if order[0] == "job":
                         job = None  # frees the last one first
-                        job = self._unpickled(order[1])()
+                        recipe, settings = self._unpickled(order[1])
+                        with using(**settings):
+                            job = recipe()
                         reply = job.task_count, job.partial_bytes, job.workers
                     else:
-                        reply = _share_of(job, order[1], self.rank)
+                        with using(**settings):
+                            reply = _share_of(job, order[1], self.rank)
                 except BaseException as error:
                     reply = _portable(error)
-                self._replies(reply, started)
+                self._replies(reply, started, order[2])
             kind, (outcome, states) = order
             self._effects.apply(states)
         if kind == "error":
@@ -107,7 +126,9 @@ class Team:
 
     def shared(self, recipe: Callable[[], Job], job: Job) -> Job:
         """On rank 0: have every rank make this job, and return one that runs on all of them."""
-        _, shapes, _ = self._with_replies(("job", self._pickled(recipe)), lambda: None)
+        config = get_config()  # the call may have changed these since it began
+        message = self._pickled((recipe, {"precision": config.precision, "device": config.device}))
+        _, shapes, _ = self._with_replies(("job", message, 0), lambda: None)
         if any(shape[:2] != (job.task_count, job.partial_bytes) for shape in shapes):
             raise RuntimeError("the ranks cut a job differently: run one release on all of them")
         return _SharedJob(job, self, np.array([job.workers, *(shape[2] for shape in shapes)]))
@@ -115,7 +136,8 @@ class Team:
     def compute(self, job: Job, edges: list[int]) -> tuple[list[Any], list[float]]:
         """On rank 0: have rank r compute tasks edges[r] to edges[r + 1], and time each."""
         mine, others, seconds = self._with_replies(
-            ("tasks", edges), lambda: _share_of(job, edges, 0)
+            ("tasks", edges, (edges[-1] - edges[0]) * job.partial_bytes),
+            lambda: _share_of(job, edges, 0),
         )
         return [mine, *others], seconds
 
@@ -134,7 +156,7 @@ class Team:
             try:
                 mine = work()
             finally:
-                replies, seconds = zip(*self._replies(None, started), strict=True)
+                replies, seconds = zip(*self._replies(None, started, order[2]), strict=True)
         for rank, reply in enumerate(replies):
             if isinstance(reply, BaseException):
                 reply.add_note(f"This happened on rank {rank}.")
@@ -143,12 +165,12 @@ class Team:
 
     def _order(self, message: Any) -> Any:
         self._meet()
-        return self._comm.bcast(message)
+        return self._large.bcast(message)
 
-    def _replies(self, reply: Any, started: float) -> Any:
+    def _replies(self, reply: Any, started: float, size: int) -> Any:
         seconds = time.perf_counter() - started
         self._meet()
-        return self._comm.gather((reply, seconds))
+        return (self._comm if size < _MOST_BYTES_GATHERED else self._large).gather((reply, seconds))
 
     def _meet(self) -> None:
         """Wait for all ranks. MPI's own waiting would spin, on a core that another may need."""
@@ -186,6 +208,7 @@ class _SharedJob:
     def __init__(self, job: Job, team: Team, workers: NDArray[Any]) -> None:
         self.task_count, self.cost, self.workers = job.task_count, job.cost, int(workers.sum())
         self.partial_bytes, self.result, self.merge = job.partial_bytes, job.result, job.merge
+        self.is_cost_known = job.is_cost_known
         self._job, self._team, self._shares = job, team, workers / workers.sum()
 
     def compute(self, first: int, stop: int) -> NDArray[Any]:

@@ -1,6 +1,6 @@
 """The engine on the CPU. docs/architecture.md explains how these files fit together."""
 
-from rkhs_fast.engine.cpu.native.cache import describe
+from rkhs_fast.engine.cpu.native.cache import describe, storage_errors
 from rkhs_fast.engine.cpu.reductions.bins import upper_bin_sums
 from rkhs_fast.engine.cpu.reductions.columns import column_sums
 from rkhs_fast.engine.cpu.reductions.multiply import multiply
@@ -17,6 +17,7 @@ __all__ = [
     "describe",
     "multiply",
     "nearest",
+    "storage_errors",
     "store",
     "upper_bin_sums",
     "upper_permuted_sums",

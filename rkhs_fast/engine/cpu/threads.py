@@ -28,7 +28,9 @@ from rkhs_fast.engine.cpu.native.pointers import (
     take_next,
 )
 from rkhs_fast.engine.tasks import Plan, block_of
+from rkhs_fast.runtime import machine
 from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.loading import importing
 
 _CYCLES_WORTH_A_THREAD = 1e5
 # Hardware prefetchers follow a tile's stride far past the end of a worker's memory, and would steal
@@ -106,6 +108,8 @@ class NativeJob:
     `fields` is the named tuple that tasks read. `result` may be any view that starts where the
     flat array of sums does.
     """
+
+    is_cost_known = True
 
     def __init__(
         self,
@@ -221,8 +225,9 @@ def _run_on_python_threads(work: Any, batch: int, workers: int) -> None:
                 work(batch)
 
     try:
-        for lock in running:
-            threading.Thread(target=assist, args=(lock,)).start()
+        with machine.unpinned():
+            for lock in running:
+                threading.Thread(target=assist, args=(lock,)).start()
         work(batch)
     finally:
         # Even after Ctrl-C, no thread may still be using the batch when its memory is freed.
@@ -238,7 +243,12 @@ def _run_on_python_threads(work: Any, batch: int, workers: int) -> None:
 
 
 def _numba_threads_are_safe() -> bool:
-    """GNU OpenMP kills a forked child, and Numba's workqueue aborts under two callers."""
+    """GNU OpenMP kills a forked child, and Numba's workqueue aborts under two callers.
+
+    An OpenMP library that loads after another has pinned this thread knows only that one core.
+    """
+    if machine.openmp_pins_threads():
+        return False
     if threading.current_thread() is not threading.main_thread() or _is_forked(os.getpid()):
         return False
     _parallel_driver()
@@ -261,7 +271,8 @@ def _is_forked(process: int) -> bool:
 @cache
 def _parallel_driver() -> Any:
     # Starting Numba's threads fixes multiprocessing's start method, which is the caller's choice.
-    start_method = multiprocessing.get_start_method(allow_none=True)
-    numba.get_num_threads()
-    multiprocessing.set_start_method(start_method, force=True)
+    with importing():
+        start_method = multiprocessing.get_start_method(allow_none=True)
+        numba.get_num_threads()
+        multiprocessing.set_start_method(start_method, force=True)
     return compile_function(_work_in_parallel, "void(int64, int64, int64)", parallel=True)

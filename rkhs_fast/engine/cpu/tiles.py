@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numba.extending import register_jitable
 
-from rkhs_fast.data.rows import Pool
+from rkhs_fast.data.rows import Pool, require_room_for_a_window
 from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.geometry_code import Operands
@@ -107,6 +107,8 @@ class SourceRecord(Record):
         if self._tiles.whole is not None:
             yield range(first, stop)
             return
+        least = min(plan.height, plan.rows) + min(plan.width, plan.columns)
+        require_room_for_a_window(least, self._tiles.depth, self._copies + 1)
         point_bytes = WORD * (self._tiles.depth + 1) * (self._copies + 2)
         room = min(memory_limit() / 4, _MOST_WINDOW_BYTES)
         for run, rows, columns in plan.windows(first, stop, int(room / point_bytes)):

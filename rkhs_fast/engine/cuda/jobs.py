@@ -15,15 +15,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.engine.cuda.runtime import cuda, kernel, launch, launch_for_each, on_gpu
+from rkhs_fast.engine.cuda.runtime import (
+    HoldsGpuArrays,
+    cuda,
+    kernel,
+    launch,
+    launch_for_each,
+    on_gpu,
+)
 from rkhs_fast.engine.cuda.tile_code import Code, Task
-from rkhs_fast.engine.cuda.tiles import Tiles
+from rkhs_fast.engine.cuda.tiles import WORK_BYTES, Tiles
 from rkhs_fast.engine.tasks import block_of
 
 MOST_PIECES_A_SIDE = 64
 _BYTES_A_CYCLE = 50_000  # of results, over a whole GPU; taken as the same for all models
 DEAREST_TASK = 6e6  # cycles: a few milliseconds, which hide the cost of a launch
-_LAYERS_BYTES = 1 << 29
 
 
 class Axis(NamedTuple):
@@ -56,7 +62,7 @@ def _subdivided(edges: Any, step: int) -> NDArray[np.int64]:
     return np.concatenate([*parts, edges[-1:]], dtype=np.int64)
 
 
-class Grid:
+class Grid(HoldsGpuArrays):
     """The tasks of one reduction, which spends `extra` instructions on each pair.
 
     A piece with that side adds to `values(side)` sums. Pieces end at the rows' `edges`.
@@ -74,7 +80,7 @@ class Grid:
         pair_cost = (tiles.instructions + extra) * tiles.dtype.itemsize / _BYTES_A_CYCLE
         reach = min(math.sqrt(DEAREST_TASK / pair_cost), max(tiles.shape))
         side = tile * math.ceil(reach / most / tile)
-        most = min(max(math.isqrt(_LAYERS_BYTES // (8 * values(side))), 1), most)
+        most = min(max(math.isqrt(WORK_BYTES // (8 * values(side))), 1), most)
         self.rows = self.columns = Axis.of([0, height] if edges is None else edges, side, most)
         if not tiles.symmetric:
             self.columns = Axis.of([0, width], side, most)
@@ -113,13 +119,14 @@ def by_bins(sums: Array, axis: int, cuts: Any, edges: Any) -> tuple[NDArray[np.i
     return bins, np.add.reduceat(sums.take(range(len(cuts) - 1), axis), firsts, axis)
 
 
-class GpuJob:
+class GpuJob(HoldsGpuArrays):
     """The kernel adds to an array indexed [layer, sum], and `add(task, sums)` gets its total.
 
     With `apart`, it gets the layers one after another instead.
     """
 
     workers = 1  # a task fills the GPU
+    is_cost_known = False  # in double precision, GPUs differ a hundredfold
 
     def __init__(
         self,

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache
 from importlib.util import find_spec
 from typing import Any
@@ -29,6 +30,7 @@ SIMULATED = bool(config.ENABLE_CUDASIM)
 LOAD_BYTES = 16
 """A thread reads this much shared memory in one instruction, if it is so aligned."""
 ALIGNMENT = None if SIMULATED else LOAD_BYTES
+_OUT_OF_MEMORY = 2  # the driver's CUDA_ERROR_OUT_OF_MEMORY
 _FEWEST_BLOCKS = 1 if SIMULATED else 128  # numba-cuda warns of fewer
 _THREADS_IN_A_ROW = 4 if SIMULATED else 128
 
@@ -46,12 +48,26 @@ def _gpu_number() -> int:
 
 @contextmanager
 def on_gpu() -> Iterator[None]:
-    """Use this rank's GPU, and then give the thread back the one that it had."""
-    number = _gpu_number()
-    if cuda.gpus.current is None:
-        cuda.select_device(number)  # arrays are freed later, and that needs a context too
-    with cuda.gpus[number]:
-        yield
+    """Use this rank's GPU, and then give the thread back the one that it had, or none."""
+    with cuda.gpus[_gpu_number()]:
+        try:
+            yield
+        except Exception as error:
+            if getattr(error, "code", None) != _OUT_OF_MEMORY:
+                raise
+            raise MemoryError(
+                f"the GPU ran out of memory, with {in_units(free_memory())} free: "
+                "use fewer resamples or vectors at a time, or device='cpu'"
+            ) from None
+
+
+class HoldsGpuArrays:
+    """Freeing an array needs its GPU to be current, which it is not between calls."""
+
+    def __del__(self) -> None:
+        if not sys.is_finalizing():
+            with suppress(Exception), on_gpu():  # there may be no GPU, as in a forked child
+                vars(self).clear()
 
 
 @on_gpu()
@@ -59,11 +75,16 @@ def describe() -> str:
     """The name and memory of the GPU that this process would use."""
     if SIMULATED:
         return "the CUDA simulator"
-    return f"{cuda.get_current_device().name}, {in_units(gpu_memory())}"
+    total = cuda.current_context().get_memory_info().total
+    return f"{cuda.get_current_device().name}, {in_units(total)}"
 
 
-def gpu_memory() -> float:
-    return float(cuda.current_context().get_memory_info().total)
+def free_memory() -> float:
+    """What other arrays and other programs leave of the GPU's memory."""
+    context = cuda.current_context()
+    if not SIMULATED:
+        context.deallocations.clear()  # Numba frees lazily
+    return float(context.get_memory_info().free)
 
 
 def inlined(function: Callable[..., Any]) -> Any:

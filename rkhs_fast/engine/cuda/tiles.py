@@ -12,17 +12,20 @@ from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.geometry_setup import prepare
 from rkhs_fast.engine.cuda.operations import as_numbers, length_of
-from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, cuda, gpu_memory, on_gpu
+from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, HoldsGpuArrays, cuda, free_memory, on_gpu
 from rkhs_fast.engine.cuda.tile_code import Recipe, Source
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import few_of
 from rkhs_fast.runtime.memory import in_units
 
+WORK_BYTES = 1 << 29
+"""The most that a job's layers of partial sums take."""
+_WORK_BYTES_A_POINT = 1024  # a small job has fewer layers
 _REGISTERS_FOR_ENTRIES = 72  # of the 128 that a thread has
 _LONGEST_UNROLLED = 1500  # instructions; more take long to compile, and gain little
 
 
-class Tiles:
+class Tiles(HoldsGpuArrays):
     """Holds the points on the GPU. Reductions may use one instance from several threads at once.
 
     The columns' points follow the rows' in one array, from `first_column` on. Any matrix thus lies
@@ -45,7 +48,8 @@ class Tiles:
         self.first_column = 0 if columns is None else len(rows)
         self.instructions = length_of(formula.program) + (2.0 if dtype == np.float32 else 12.0)
         self.instructions += sum(instructions(each, rows.shape[1]) for each in formula.geometries)
-        points = _uploaded(sides, 8 + dtype.itemsize * len(formula.geometries))
+        _require_room(sum(map(len, sides)), rows.shape[1], len(formula.geometries), dtype)
+        points = _uploaded(sides)
         few = few_of(sides[-1])
         prepared = [prepare(each, points, few, dtype, exact_zeros) for each in formula.geometries]
         self._methods = tuple(method for method, _ in prepared)
@@ -72,13 +76,19 @@ class Tiles:
         )
 
 
-def _uploaded(sides: list[Pool], bytes_a_value: int) -> Any:
-    count, depth = sum(map(len, sides)), sides[0].shape[1]
-    if (needed := count * depth * bytes_a_value) > gpu_memory():
+def _require_room(count: int, depth: int, geometries: int, dtype: np.dtype[Any]) -> None:
+    """For the raw points, each geometry's packed points and norms, and a job's sums."""
+    needed = count * (8 * depth + dtype.itemsize * geometries * (depth + 1))
+    needed += min(WORK_BYTES, _WORK_BYTES_A_POINT * count)
+    if needed > (free := free_memory()):
         raise MemoryError(
-            f"the points need {in_units(needed)} on the GPU, which has {in_units(gpu_memory())}: "
-            "use device='cpu'"
+            f"the points and their sums need {in_units(needed)} on the GPU, which has "
+            f"{in_units(free)} free: use device='cpu'"
         )
+
+
+def _uploaded(sides: list[Pool]) -> Any:
+    count, depth = sum(map(len, sides)), sides[0].shape[1]
     points, start = cuda.device_array(count * depth, np.float64), 0
     for side in sides:
         for rows in [slice(None)] if isinstance(side, np.ndarray) else panels(*side.shape):

@@ -17,6 +17,7 @@ from scipy.linalg import hadamard
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.distances.hsic import size_of_product
 from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.low_rank.landmarks import Features, some_rows
 from rkhs_fast.runtime.memory import require_memory
@@ -36,12 +37,11 @@ def hsic_at_rank(
     rng: np.random.Generator,
 ) -> tuple[Array, float]:
     """Return the statistics, the observed one first, and how far rounding may move them."""
-    n = len(samples[0])
+    n, size = len(samples[0]), size_of_product(*(each.landmarks.diagonal() for each in maps))
     norms = (_under_shifts if how == "shifts" else _under_permutations)(maps, samples, count, rng)
-    trace = size = 1.0
+    trace = 1.0
     for features, points in zip(maps, samples, strict=True):
         trace *= features(some_rows(points, _ROWS_FOR_THE_TRACE, rng)).var(axis=0).sum()
-        size *= np.abs(features.landmarks.diagonal()).mean()
     # Under independence the V-statistic's mean is the product of the traces over n.
     return norms / n**2 - trace / n, 1e-12 * norms.max() / n**2 + 1e-20 * size
 
@@ -52,7 +52,9 @@ def _under_shifts(
     n, shape = len(samples[0]), (_ORBIT, len(maps[0]) + 1, len(maps[1]) + 1)
     widths = sum(shape[1:]) + samples[0].shape[1] + samples[1].shape[1]
     needed = 8 * ((_GROUPS + 3) * np.prod(shape) + 2 * min(_PANEL_ROWS, n // _GROUPS) * widths)
-    require_memory(needed, f"a test on {len(maps[0])} and {len(maps[1])} features", "lower rank")
+    needed += 4 * n + 17 * _GROUPS * _ORBIT * count
+    purpose = f"{count:,} resamples on {len(maps[0])} and {len(maps[1])} features"
+    require_memory(needed, purpose, "lower rank or n_resamples")
     order = np.arange(n, dtype=np.min_scalar_type(n))
     rng.shuffle(order)
     (fixed, moving), sums = np.split(order, [n % _ORBIT]), np.empty((_GROUPS, *shape))

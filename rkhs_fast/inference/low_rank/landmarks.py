@@ -34,7 +34,7 @@ _NEGLIGIBLE = {"double": 1e-11, "single": 1e-6}
 def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
     """Rows in random order: enough to choose bandwidths and landmarks from."""
     count = min(max(_CANDIDATES_A_LANDMARK * rank, _FEWEST_CANDIDATES), len(points))
-    needed = 8 * count * (3 * min(rank, count) + 2 * points.shape[1])
+    needed = 8 * count * (3 * min(rank, count) + 9 * points.shape[1])
     purpose = f"choosing {rank} features among {count} rows of {points.shape[1]} columns"
     require_memory(needed, purpose, "lower rank, or raise memory")
     rows = some_rows(points, count, rng)
@@ -60,7 +60,7 @@ def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
     """One set for all kernels, so that a pass over the data computes each distance once."""
     total: Kernel = Constant(0.0)
     for kernel in kernels:
-        if (size := OnPoints(kernel, rows, origin_for(kernel, rows)).diagonal().mean()) > 0:
+        if (size := OnPoints(kernel, rows, origin_for(kernel, rows)).diagonal().mean()) > 1e-305:
             total += kernel / size
     pivots = _factor(OnPoints(total, rows, origin_for(total, rows), "double"), rank).pivots
     return np.asarray(rows[pivots] if len(pivots) else rows[:1])
@@ -69,7 +69,7 @@ def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
 def _factor(matrix: OnPoints, rank: int) -> Factor:
     enough = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
     held = held_if_cheaper(matrix) if len(matrix) <= 2 * rank else matrix
-    return pivoted_cholesky(held, np.ones(len(matrix)), rank, max(enough, 0))
+    return pivoted_cholesky(held, np.ones(len(matrix)), rank, max(enough, 0)).definite()
 
 
 @dataclass(frozen=True, eq=False)

@@ -36,6 +36,9 @@ def mmd2_at_rank(
 ) -> tuple[Kernels, Array, Array]:
     """Return the kernels, their statistics indexed [kernel, split], and each one's rounding."""
     pooled, m = Rows((small, large)), len(small)
+    count, bins = splits.members.shape[1], len(splits.sizes)
+    needed = count * (48 * rank if splits.edges is None else 16 * rank + 9 * bins)
+    require_memory(needed, f"{count - 2:,} resamples at rank {rank}", "lower rank or n_resamples")
     rows = candidates(pooled, rank, rng)
     kernels = Kernels.of(given, rows)
     landmarks = landmarks_for(kernels.each, rows, rank)

@@ -6,16 +6,14 @@ the eigenvalue. Where the factor explains little, this is a restarted block Kryl
 
 from __future__ import annotations
 
-import math
-
 import numpy as np
-from scipy.linalg import eigh
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.eigen.direct import principal_axes
 from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred, rounding_error
+from rkhs_fast.solvers.lapack import eigh
 from rkhs_fast.solvers.low_rank import Factor
 from rkhs_fast.solvers.matrices import Block
 
@@ -68,15 +66,14 @@ def iterate(
     basis, images, used = np.empty((room, size)), np.empty((room, size)), 0
     projected = np.empty((room, room))
     new = _orthonormal(model.start(), basis[:0])
-    digits = max(-math.log10(tolerance), 1)
-    with Progress(digits, "Eigenvectors") as progress:
+    with Progress("Eigenvectors") as progress:
         first = matrix.multiply(np.vstack([new, np.full(size, 1 / size)]))[0]
         products, row_means, passes = first[:-1], first[-1].copy(), 1
         while True:
             added, used = slice(used, used + len(new)), used + len(new)
             basis[added], images[added] = new, centred(products)
             projected[added, :used] = images[added] @ basis[:used].T
-            values, mixes = eigh(projected[:used, :used], check_finite=False, driver="evd")
+            values, mixes = eigh(projected[:used, :used], driver="evd")
             values, mixes = values[::-1], np.ascontiguousarray(mixes.T[::-1])
             leading, vectors = values[:width], mixes[:width] @ basis[:used]
             unit = power_of_two_near(np.abs(values).max())
@@ -89,7 +86,8 @@ def iterate(
             converged = not unfinished[:count].any()
             if converged or passes == most_passes:
                 return Eigenpairs(values[:count], vectors[:count], row_means, passes, converged)
-            progress.update(max(digits - math.log10((errors / allowed)[:count].max()), 0))
+            excess = (errors / allowed)[:count].max()
+            progress.update(detail=f"pass {passes}, residual {excess:.2g} times tol")
 
             if used + width > room:
                 kept = room // 2
@@ -107,7 +105,7 @@ def _orthonormal(vectors: Array, basis: Array) -> Array:
     """Rows that span what `vectors` add to the basis and the constant vector."""
     for _ in range(2):  # the second round removes the rounding errors of the first
         vectors = _unit_rows(centred(vectors - vectors @ basis.T @ basis))
-        squares, mixes = eigh(vectors @ vectors.T, check_finite=False, driver="evd")
+        squares, mixes = eigh(vectors @ vectors.T, driver="evd")
         kept = squares > _DEPENDENT
         vectors = (mixes[:, kept] / np.sqrt(squares[kept])).T @ vectors
     return vectors

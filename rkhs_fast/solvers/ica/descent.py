@@ -10,6 +10,7 @@ import numpy as np
 from scipy.optimize import minimize
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.ica.contrast import Contrast
 from rkhs_fast.solvers.ica.sweeps import entropies, search
 
@@ -81,6 +82,7 @@ def turned(angles: Array, white: Array, contrast: Contrast) -> tuple[float, Arra
     """The contrast after a rotation by these angles, one for each plane, and its gradient."""
     rotation = _cayley(angles, len(white))
     value, slopes = contrast(rotation @ white)
+    still_working(f"contrast {value:.6g}")
     inverse = (rotation + np.eye(len(white))).T / 2
     gradient = _FIRST_STEP * inverse @ (slopes @ white.T) @ inverse
     return value, (gradient - gradient.T)[np.triu_indices(len(white), 1)]

@@ -34,7 +34,7 @@ def _sweep(white: Array, rotation: Array) -> Array:
     step = np.pi / 2 / _ANGLES
     angles = step * np.arange(2 * _ANGLES)
     directions = np.column_stack([np.cos(angles), np.sin(angles)])
-    for _ in range(_MOST_SWEEPS):
+    for sweep in range(1, _MOST_SWEEPS + 1):
         settled = True
         for pair in map(list, combinations(range(len(white)), 2)):
             sums = entropies(directions @ rotation[pair] @ white).reshape(2, -1).sum(axis=0)
@@ -45,7 +45,7 @@ def _sweep(white: Array, rotation: Array) -> Array:
             cos, sin = np.cos(angle), np.sin(angle)
             rotation[pair] = np.array([[cos, sin], [-sin, cos]]) @ rotation[pair]
             settled &= best == 0
-            still_working()
+            still_working(f"sweep {sweep}, at source {pair[0] + 1} of {len(white)}")
         if settled:
             break
     return rotation

@@ -5,9 +5,11 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from scipy.linalg import qr, svd
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.samples import ROUNDING
+from rkhs_fast.solvers.lapack import eigh_flops, stoppable
 
 _SMALLEST_SPREAD = 1e-290  # its reciprocal must stay finite
 
@@ -30,7 +32,9 @@ def whiten(x: Array, count: int | None) -> Whitening:
     varies = spreads > np.maximum(100 * errors, _SMALLEST_SPREAD)
     units = np.where(varies, spreads, np.inf)
     centred /= units
-    _, lengths, axes = np.linalg.svd(np.linalg.qr(centred, "r"), full_matrices=False)
+    flops = 8 * centred.size * min(x.shape)
+    _, triangle = stoppable(flops, qr, centred, mode="raw")
+    _, lengths, axes = stoppable(eigh_flops(len(triangle)), svd, triangle, full_matrices=False)
     deviations = lengths / np.sqrt(len(x))
     rounding = np.abs(axes) @ (errors / units) + 16 * ROUNDING * deviations[0]
     axes, deviations = axes[deviations > rounding], deviations[deviations > rounding, None]

@@ -2,17 +2,18 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, UnfinishedError
 from rkhs_fast.solvers.lipschitz.program import Program
 from rkhs_fast.solvers.lipschitz.solve import Level
 from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem
-from rkhs_fast.solvers.transport.solve import gap_progress
 
 RTOL = 1e-8
 _ATOL = 1e-11  # of the largest target: a loss near 0 is known no better
@@ -66,8 +67,6 @@ def fit(rows: Rows, order: float, slope_price: float, cap_price: float) -> Fit:
 
 
 def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> Fit:
-    from rkhs_fast.solvers.highs import HighsError
-
     height = power_of_two_near(float(np.abs(rows.targets).max()))
     points, targets = rows.points, rows.targets / height
     norm, diameter = _measured(points, order) if slope_price else (Norm(1.0, 1.0), len(points))
@@ -81,12 +80,10 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
     level = Level(program)
     values, slope, upper = np.full(len(points), level.constant), 0.0, level.flat
     if level.flat:
-        with gap_progress(RTOL, None) as show_gap:
-            level.converge(RTOL / 10, show_gap)
-            try:
-                u, v = level.finish_with_highs()
-            except HighsError as error:
-                raise UnfinishedError(str(error), level.lower * height, upper * height) from None
+        with Progress("Lipschitz fit", advice="fit a sample of the rows, or use SVR or SVC"):
+            problem.expect_a_solve()
+            level.converge(RTOL / 10)
+            u, v = level.finish_with_highs()
         if level.lower < (1 - RTOL / 2) * level.flat:
             slope, cap = level.point.tolist()
             above = norm.envelope(points, problem.sinks.points, v)
@@ -99,6 +96,8 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
     bounds = min(level.lower, upper) * height, upper * height
     if not abs(upper - level.lower) <= RTOL * upper + _ATOL * program.masses.sum():
         raise UnfinishedError(OUT_OF_DIGITS, *bounds)
+    if slope and not 1e-305 < slope * height / norm.unit < math.inf:
+        raise ValueError("the function's slope overflows or underflows float64: rescale X or y")
     return Fit(height * values, slope * height / norm.unit, *bounds)
 
 

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
 import numpy as np
 
 from rkhs_fast.aliases import Array
@@ -11,6 +9,7 @@ from rkhs_fast.solvers.lipschitz.centre import centred
 from rkhs_fast.solvers.lipschitz.program import CAP, SLOPE, Program
 from rkhs_fast.solvers.lipschitz.search import lowest, search
 from rkhs_fast.solvers.transport.network import Arcs, Network
+from rkhs_fast.solvers.transport.solve import show_gap
 
 _ARCS_A_SEARCH = 8
 _PAIRS_WORTH_COARSENING = 40_000
@@ -41,7 +40,7 @@ class Level:
     def gap(self) -> float:
         return 1 - self.lower / self.upper if self.upper else 0.0
 
-    def converge(self, rtol: float, report: Callable[[float], None] = lambda gap: None) -> None:
+    def converge(self, rtol: float) -> None:
         """Alternate between the search for L and c, and the engine's search for missing arcs.
 
         Each round is only as exact as its `effort`, which follows the gap down.
@@ -56,7 +55,7 @@ class Level:
             u, v = network.potentials
             outgoing = self._try_potentials(v, blur)
             self.lower = max(self.lower, lowest(plane, program.box(self.upper)))
-            report(self.gap)
+            show_gap(self.gap, program.problem)
             if self.gap <= rtol:
                 return
             incoming, _ = program.problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)

@@ -9,7 +9,8 @@ from scipy.linalg import cho_factor, cho_solve
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.blas import blas_threads
-from rkhs_fast.runtime.memory import memory_limit, require_memory
+from rkhs_fast.runtime.memory import memory_limit, require_memory, share_of_memory
+from rkhs_fast.runtime.progress import expect, seconds_for
 from rkhs_fast.solvers import cholesky
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
@@ -19,7 +20,7 @@ from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
 
 _ACCEPTED, _SOUGHT = 1e-7, 1e-9
 _FEWEST_PRODUCTS_WORTH_TRYING = 30
-_MOST_PRODUCTS = 2000
+_USUAL_PRODUCTS, _MOST_PRODUCTS = 60, 2000
 _PRECONDITIONER_BYTES = 1e9
 _ERROR_IN_ALPHAS = 100  # an unexplained trace this small leaves few iterations
 
@@ -30,16 +31,22 @@ def solve_exactly(ridge: Ridge, solver: str) -> Fit:
     fits = cholesky.bytes_needed(size) <= memory_limit()
     product_flops = size**2 / 2 * (ridge.matrix.entry_flops + 6 * ridge.targets.shape[1]) + 3e7
     budget = int(size**3 / 3 / product_flops) if solver == "auto" and fits else _MOST_PRODUCTS
-    found = None
+    found, flops = None, _USUAL_PRODUCTS * product_flops
+    if solver == "cholesky":
+        require_memory(cholesky.bytes_needed(size), "solver='cholesky'", "use solver='cg'")
+    if solver == "cholesky" or (fits and size**3 / 3 < flops):
+        flops = size**3 / 3
+    expect(seconds_for(flops))
     if solver != "cholesky" and budget >= _FEWEST_PRODUCTS_WORTH_TRYING and ridge.alpha > 0:
         # The preconditioner may cost as much as some ten products.
-        rank = min(math.sqrt(10 * product_flops / size), _PRECONDITIONER_BYTES / 8 / size)
+        rank = min(
+            math.sqrt(10 * product_flops / size), share_of_memory(_PRECONDITIONER_BYTES) / 8 / size
+        )
         enough = _ERROR_IN_ALPHAS * ridge.alpha
         factor = pivoted_cholesky(ridge.matrix, ridge.weights, max(int(rank), 1), enough)
         found = system.iterate(factor, budget)
         del factor
     if found is None and (solver == "cholesky" or (solver == "auto" and fits)):
-        require_memory(cholesky.bytes_needed(size), "solver='cholesky'", "use solver='cg'")
         found = system.factorise()
     return found or _in_the_numerical_range(ridge)
 
@@ -50,9 +57,7 @@ def _in_the_numerical_range(ridge: Ridge) -> Fit:
     size = len(ridge.matrix)
     require_alpha_above(NOISE * float(ridge.matrix.diagonal().max()), ridge.alpha)
     factor = pivoted_cholesky(ridge.matrix, ridge.weights, int(memory_limit() / 32 / size))
-    if factor.is_indefinite:
-        raise np.linalg.LinAlgError("the kernel matrix is not positive semi-definite")
-    if factor.error > 0:
+    if factor.definite().error > 0:
         raise np.linalg.LinAlgError(
             f"the ridge system is too ill-conditioned at alpha={ridge.alpha:g}: "
             "raise alpha, or set rank"

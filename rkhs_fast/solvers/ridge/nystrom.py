@@ -16,15 +16,18 @@ from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.memory import require_memory
-from rkhs_fast.runtime.progress import still_working
+from rkhs_fast.runtime.progress import expect, seconds_for, still_working
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
+from rkhs_fast.solvers.lapack import stoppable
 from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge
 
 _SAMPLED_ROWS_A_CENTRE, _FEWEST_SAMPLED = 10, 10_000
 _ROWS_AT_A_TIME = 4096
+_FLOPS_AT_A_TIME = 2 * 10**10
 _MOST_ADDITIONS = 5
+_USUAL_PRODUCTS = 30
 _ACCEPTED, _SOUGHT = 1e-6, 1e-7
 
 
@@ -33,8 +36,13 @@ def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
     size = len(ridge.matrix)
     count = min(max(_SAMPLED_ROWS_A_CENTRE * rank, _FEWEST_SAMPLED), size)
     require_memory(8 * min(rank, size) * (count + 4 * min(rank, size)), f"rank={rank}", "lower it")
+    used = min(rank, size)
+    products = 2 * _USUAL_PRODUCTS * size * used * ridge.matrix.entry_flops
+    expect(seconds_for(3 * count * used**2, "cpu") + seconds_for(products))
     if count == size:
-        return solve_on_factor(ridge, pivoted_cholesky(ridge.matrix, ridge.weights, rank))
+        return solve_on_factor(
+            ridge, pivoted_cholesky(ridge.matrix, ridge.weights, rank).definite()
+        )
     sample, chances, factor = _sampled_factor(ridge, count, rank)
     if not len(factor.pivots):
         return _nothing(ridge)
@@ -75,7 +83,7 @@ def _sampled_factor(ridge: Ridge, count: int, rank: int) -> tuple[NDArray[Any], 
     sample = np.argpartition(keys, count)[:count]
     chances = -np.expm1(-weights[sample] * keys[sample].max())
     for _ in range(_MOST_ADDITIONS):
-        factor = pivoted_cholesky(ridge.matrix.subset(sample), weights[sample], rank)
+        factor = pivoted_cholesky(ridge.matrix.subset(sample), weights[sample], rank).definite()
         if len(factor.pivots) == rank:
             break
         left = ridge.matrix.diagonal().copy()
@@ -122,15 +130,24 @@ def _nothing(ridge: Ridge) -> Fit:
 def _gram_of(features: Array, weights: Array) -> Array:
     """The upper triangle of featuresᵀ·weights·features. The features are overwritten."""
     features *= np.sqrt(weights)[:, None]
-    if features.shape[1] > _ROWS_AT_A_TIME * 2:  # OpenBLAS's dsyrk can crash at such sizes
-        return np.asarray(np.triu(blas.dgemm(1, features, features, trans_a=1)))
-    return np.asarray(blas.dsyrk(1, features, trans=1))
+    rank = features.shape[1]
+    upper, step = np.zeros((rank, rank), order="F"), max(_FLOPS_AT_A_TIME // rank**2, 64)
+    for start in range(0, len(features), step):
+        strip = features[start : start + step]
+        if rank > _ROWS_AT_A_TIME * 2:  # OpenBLAS's dsyrk can crash at such sizes
+            blas.dgemm(1, strip, strip, 1, upper, trans_a=1, overwrite_c=1)
+        else:
+            blas.dsyrk(1, strip, 1, upper, trans=1, overwrite_c=1)
+        still_working()
+    return upper
 
 
 def _factored(upper: Array, alpha: float) -> tuple[Array, bool]:
     shifted = upper.copy(order="F")
     shifted[np.diag_indices_from(shifted)] = upper.diagonal() * (1 + 1e-14) + alpha
-    factor: tuple[Array, bool] = cho_factor(shifted, overwrite_a=True)
+    factor: tuple[Array, bool] = stoppable(
+        len(upper) ** 3 / 3, cho_factor, shifted, overwrite_a=True
+    )
     return factor
 
 

@@ -7,14 +7,18 @@ from collections.abc import Callable
 from functools import cache
 
 import numpy as np
-from scipy.linalg import eigh
 from scipy.optimize import brentq
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.samples import ROUNDING
+from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import expect, seconds_for
+from rkhs_fast.solvers.lapack import eigh, eigh_flops
 from rkhs_fast.solvers.products import product
 from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
+
+_KERNEL_ERROR = 1e-12  # the engine's promise, relative to the diagonal
 
 
 def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
@@ -23,12 +27,14 @@ def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
     A weight above 1 counts as repeated rows, of which one is left out.
     """
     size = len(ridge.matrix)
-    require_memory(32 * size**2, "exact leave-one-out", "choose alpha on a sample of the rows")
+    needed = 32 * size * (size + len(alphas) * ridge.targets.shape[1])
+    require_memory(needed, "exact leave-one-out", "choose alpha on a sample of the rows")
+    expect(seconds_for(eigh_flops(size), "cpu"))
     roots = np.sqrt(ridge.weights)[:, None]
     matrix = ridge.matrix.block().store()
     matrix *= roots
     matrix *= roots.T
-    values, vectors = eigh(matrix.T, overwrite_a=True, check_finite=False, driver="evd")
+    values, vectors = eigh(matrix.T, overwrite_a=True, driver="evd")
     noise = ROUNDING * math.sqrt(size) * values[-1]
     require_alpha_above(noise, float(alphas.max()))
     values[np.abs(values) < noise] = 0
@@ -45,19 +51,30 @@ def solve_within_norm(
     ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]
 ) -> tuple[Fit, float]:
     """Minimise one output's squared error subject to ‖f‖ ≤ limit. Returns its alpha too."""
+    unit = power_of_two_near(np.abs(ridge.targets).max())  # keeps the squares in range
+    fit, alpha = _within_norm(ridge._replace(targets=ridge.targets / unit), limit / unit, solve)
+    return fit._replace(coefficients=fit.coefficients * unit), alpha
+
+
+def _within_norm(ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]) -> tuple[Fit, float]:
+    diagonal = ridge.matrix.diagonal()
 
     @cache
     def attempt(log_alpha: float) -> tuple[Fit, float]:
         fit = solve(ridge._replace(alpha=math.exp(log_alpha)))
         image = ridge.matrix.block(fit.centres).multiply(fit.coefficients.T)[0].T
-        return fit, math.sqrt(max(float((fit.coefficients * image).sum()), 1e-300))
+        # Large coefficients cancel, and the norm must hold whichever way the kernel rounded.
+        doubt = _KERNEL_ERROR * float(fit.coefficients[:, 0] ** 2 @ diagonal[fit.centres])
+        if (squared := float((fit.coefficients * image).sum()) + doubt) < 0:
+            raise np.linalg.LinAlgError("the kernel is not positive definite, so f has no norm")
+        return fit, math.sqrt(max(squared, 1e-300))
 
     def excess(log_alpha: float) -> float:
         return math.log(attempt(log_alpha)[1] / limit)
 
     # ‖f‖² ≤ Σ w y² / (4·alpha), and the norm grows as alpha falls.
     energy = float((ridge.weights * ridge.targets[:, 0] ** 2).sum())
-    trace = float((ridge.weights * ridge.matrix.diagonal()).sum())
+    trace = float((ridge.weights * diagonal).sum())
     if energy == 0 or trace == 0:
         return solve(ridge._replace(alpha=1.0)), 0.0
     high, floor = math.log(energy) - 2 * math.log(limit), math.log(1e-15 * trace)

@@ -9,6 +9,7 @@ from scipy.linalg import lstsq
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.solvers.conjugate_gradients import relative_residual
+from rkhs_fast.solvers.lapack import stoppable
 
 
 def solve_for_weights(
@@ -20,7 +21,7 @@ def solve_for_weights(
     right = np.vstack([roots * targets, np.zeros((depth, targets.shape[1]))])
     units = np.abs(matrix).max(axis=0)
     matrix /= units
-    solution = lstsq(matrix, right, cond=1e-14, check_finite=False)[0]
+    solution = stoppable(8 * matrix.size * depth, lstsq, matrix, right, cond=1e-14)[0]
     size = np.abs(right).max() or 1.0
     left = matrix.T @ (right - matrix @ solution)
     return solution / units[:, None], relative_residual(left / size, matrix.T @ right / size)

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.memory import require_memory_for_rows
 
 WAVES = 4
 _MOST_NUMBERED_CLASSES, _ROWS_A_CLASS = 32, 5
@@ -35,6 +36,7 @@ def _label_or_wave_factor(values: NDArray[Any]) -> Array:
     is_ordered = values.dtype.kind in "iufmM" and len(counts) > 2
     if is_ordered and len(counts) > most:
         return wave_factor(values)
+    require_memory_for_rows(len(values), 32 * min(len(counts), _LONGEST_CODE))
     if len(counts) <= _LONGEST_CODE:
         codes = np.eye(len(counts))
     else:  # random codes are nearly orthogonal, and keep the memory linear in the rows

@@ -24,6 +24,7 @@ from rkhs_fast.solvers.selection.scores import as_context, score, together
 _RIDGE = 10.0
 _GROWTH = 1.5  # a set changes size by this factor between passes over the pairs
 _MOST_REGRESSED = 512
+_ADVICE = "use a sample of the rows, or select fewer columns"
 
 
 def select(
@@ -49,7 +50,7 @@ def forward(factors: Array, target: Array, count: int) -> NDArray[np.intp]:
     flat, waves = factors.reshape(-1, factors.shape[2]), factors[:, 0].copy()
     chosen: list[int] = []
     is_chosen, next_pass = np.zeros(len(factors), bool), 0
-    with Progress(count, "Selection") as progress:
+    with Progress("Selection", count, advice=_ADVICE) as progress:
         while len(chosen) < count:
             left = np.einsum("ji,ji->j", factors[:, 0], factors[:, 0]) + _RIDGE
             if len(chosen) == next_pass:
@@ -76,7 +77,7 @@ def backward(factors: Array, target: Array, count: int) -> NDArray[np.intp]:
     kept = np.arange(total)
     # On more features than this the regression would explain everything, or take too long.
     most_regressed = min(max(size // (2 * WAVES), 2 * count), _MOST_REGRESSED)
-    with Progress(total - count, "Selection") as progress:
+    with Progress("Selection", total - count, advice=_ADVICE) as progress:
         while len(kept) > count:
             step = _screen if len(kept) > most_regressed else _eliminate
             staying = step(factors, target, max(int(len(kept) / _GROWTH), count))

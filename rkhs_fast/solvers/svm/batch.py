@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import NamedTuple
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.config import config_context, get_config
-from rkhs_fast.runtime.progress import Progress, still_working
+from rkhs_fast.runtime.background import on_threads
+from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.progress import Progress, expect, seconds_for, still_working
 from rkhs_fast.solvers.matrices import KernelMatrix
 from rkhs_fast.solvers.svm.steps import Indices, take_steps
 from rkhs_fast.solvers.svm.working_sets import (
@@ -22,6 +23,11 @@ from rkhs_fast.solvers.svm.working_sets import (
 
 _CHEAP_TO_STORE = 2000  # points
 _DEAR_ENTRY_FLOPS = 200
+_PASSES_IF_NOISY = 1
+_ADVICE = (
+    "that is if many rows become support vectors. Fit a sample of the rows, lower C, or use "
+    "KernelRidge(rank=) or a linear model on FourierFeatures, which take linear time"
+)
 
 
 class Duals(NamedTuple):
@@ -50,7 +56,9 @@ def solve(duals: Duals, options: Options) -> Solutions:
     """Stop each problem at a gap within the tolerance or, failing that, after `most_steps`."""
     state = np.array([duals.targets, np.zeros(len(duals.points)), duals.low, duals.high])
     steps = np.zeros(len(duals.edges) - 1, np.int64)
-    with Progress(len(steps), "Support vectors") as progress:
+    with Progress("Support vectors", len(steps), advice=_ADVICE) as progress, blas_threads(1):
+        pairs = float(np.square(np.diff(duals.edges), dtype=float).sum())
+        expect(seconds_for(_PASSES_IF_NOISY * pairs * duals.matrix.entry_flops))
         pending = np.arange(len(steps))
         if _is_worth_storing(duals, options):
             pending = _solve_on_one_matrix(duals, state, steps, options)
@@ -89,7 +97,7 @@ def _solve_on_one_matrix(duals: Duals, state: Array, steps: Indices, options: Op
         edges = duals.edges[first : first + together + 1]
         taken = take_steps(stored, points, edges, state, options.tolerance, most)
         steps[first : first + together] = taken
-        still_working()
+        still_working(f"first steps of {first + len(taken):,} problems" if first else None)
     return np.flatnonzero(steps == most)
 
 
@@ -97,27 +105,20 @@ def _solve_each(
     duals: Duals, state: Array, steps: Indices, pending: list[int], options: Options, bar: Progress
 ) -> None:
     """Large problems use all threads in turn. Small ones get a thread each."""
-    precision, sizes = get_config().precision, np.diff(duals.edges)
+    sizes = np.diff(duals.edges)
 
     def run(problem: int) -> None:
         own = slice(*duals.edges[problem : problem + 2])
         solver = WorkingSets(duals.matrix, duals.points[own], state[:, own], options)
         steps[problem] = solver.run(int(steps[problem]))
 
-    def run_alone(problem: int) -> None:
-        with config_context(threads=1, precision=precision):
-            run(problem)
-
+    bar.update(len(steps) - len(pending))
     small = [problem for problem in pending if sizes[problem] <= SOLVED_WHOLE]
     # Each thread must have room for any small problem, or results would depend on their number.
     workers = min(len(small), int(options.cache_bytes / (BYTES_AN_ENTRY * SOLVED_WHOLE**2)))
     if workers > 1 and (threads := get_config().thread_count) > 1:
-        pool, pending = ThreadPoolExecutor(min(workers, threads)), sorted({*pending} - {*small})
-        try:
-            for done, _ in enumerate(pool.map(run_alone, small)):
-                bar.update(done)
-        finally:
-            pool.shutdown(cancel_futures=True)
-    for done, problem in enumerate(pending, start=len(steps) - len(pending)):
-        bar.update(done)
+        on_threads(run, small, min(workers, threads), bar)
+        pending = sorted({*pending} - {*small})
+    for problem in pending:
         run(problem)
+        bar.advance()

@@ -80,7 +80,7 @@ class WorkingSets:
             else:
                 working = self._choose(rising, falling)
                 self._optimise(working, max(tolerance, _INNER_SHARE * (highest - lowest)))
-            still_working()
+            still_working(f"{self._steps:,} steps, KKT gap {max(highest - lowest, 0):.2g}")
 
     def _activate(self, variables: Indices) -> None:
         self._active, self._state = variables, self._whole.take(variables, axis=1)
@@ -132,7 +132,7 @@ class WorkingSets:
             # A set that is slow to solve is probably the wrong one, unless it is everything.
             if taken < most or len(working) < len(self._active):
                 break
-            still_working()
+            still_working(f"{self._steps:,} steps")
         if self._steps == began:  # rounding allows no further progress
             self._steps = self._options.most_steps
         del matrix

@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
-from rkhs_fast.runtime.progress import still_working
+from rkhs_fast.runtime.loading import importing
+from rkhs_fast.runtime.progress import Progress, still_working
 from rkhs_fast.solvers.transport import simplex
 
 _PIVOTS_A_CALL = 4096
@@ -49,7 +50,7 @@ class Network:
         self._tail = np.where(self._upward, nodes, hub)[:-1]
         self._head = np.where(self._upward, hub, nodes)[:-1]
         self._cost = np.zeros(self._nodes)
-        self._rng = np.random.default_rng(0)
+        self._rng, self._pivots = np.random.default_rng(0), 0
         self.toll, self._tolerance, self._anchor = 0.0, 0.0, self._nodes
         self.dust = simplex.TOLERANCE * float(
             supply.sum()
@@ -151,8 +152,10 @@ class Network:
         for _ in range(_FINE_ATTEMPTS if is_fine else 1):
             if is_fine:
                 self._pivot(0)
-            while self._pivot(_PIVOTS_A_CALL) == _PIVOTS_A_CALL:
-                still_working()
+            with Progress("simplex"):
+                while self._pivot(_PIVOTS_A_CALL) == _PIVOTS_A_CALL:
+                    self._pivots += _PIVOTS_A_CALL
+                    still_working(f"{self._pivots:,} pivots on {self._nodes:,} points")
         self._pivot(0)
 
     def _pivot(self, most: int) -> int:
@@ -164,9 +167,11 @@ class Network:
     def solve_with_highs(self) -> tuple[Flow, Array | None]:
         """Give HiGHS the most promising arcs and the present basis, and return its optimum.
 
-        That is the flow, and the sinks' potentials if it moved to another basis.
+        That is the flow, and the sinks' potentials if it moved to another basis. If HiGHS
+        fails, the present flow stands: the caller's certificate decides whether it will do.
         """
-        from rkhs_fast.solvers import highs
+        with importing():
+            from rkhs_fast.solvers import highs
 
         chosen = np.flatnonzero(self._cheapest(_ARCS_FOR_HIGHS_A_NODE))
         basic = np.zeros(len(self._cost), bool)
@@ -182,7 +187,10 @@ class Network:
         mass = power_of_two_near(float(np.abs(self._balance).mean()))
         length = power_of_two_near(self.toll / 1024)
         costs = np.minimum(self._cost[chosen], 2 * self.toll) / length
-        solution = highs.minimise(costs, matrix, self._balance / mass, basic[chosen])
+        try:
+            solution = highs.minimise(costs, matrix, self._balance / mass, basic[chosen])
+        except highs.HighsError:
+            return self.flow, None
         potentials = self._split(solution.dual * length)[1] if solution.iterations else None
         return self._flow_on(chosen, solution.primal * mass), potentials
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -13,11 +13,20 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
+from rkhs_fast.runtime.loading import cached_property
+from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.progress import expect, seconds_for
 from rkhs_fast.solvers.transport.network import Arcs, Flow
 
 _POINTS_A_CLUSTER = 4
 _FEWEST_TO_CLUSTER = 64
 _CHEAPER_TO_SAMPLE = 100  # past this ratio of sizes, clustering would cost more than solving
+
+
+def require_room_to_solve(points: int, depth: int) -> None:
+    """For the points' copies and, off the line, some 30 arcs a point."""
+    needed = points * (40 * depth + (150 if depth == 1 else 1800))
+    require_memory(needed, f"transport between {points:,} points", "use a sample of the rows")
 
 
 class Measure(NamedTuple):
@@ -66,6 +75,12 @@ class Problem:
     @property
     def shape(self) -> tuple[int, int]:
         return len(self.sources.masses), len(self.sinks.masses)
+
+    def expect_a_solve(self) -> None:
+        """Some thirty passes over the pairs, and pivots on one thread, as timed in the plane."""
+        pairs, depth = math.prod(self.shape), self.sources.points.shape[1]
+        pivot_seconds = 200 * (pairs / 1e10) ** 1.1
+        expect(pivot_seconds + seconds_for(30 * pairs * (2 * depth + 10), "cpu"))
 
     def arcs(self, sources: NDArray[Any], sinks: NDArray[Any]) -> Arcs:
         differences = self.sources.points[sources] - self.sinks.points[sinks]

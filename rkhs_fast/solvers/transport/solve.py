@@ -2,21 +2,23 @@
 
 from __future__ import annotations
 
-import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.progress import Progress
+from rkhs_fast.runtime.progress import Progress, still_working
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, OUT_OF_TIME, TimeLimitError, UnfinishedError
 from rkhs_fast.solvers.transport.certificate import Certificate
 from rkhs_fast.solvers.transport.network import Arcs, Flow, Network
 from rkhs_fast.solvers.transport.objectives import Objective
 from rkhs_fast.solvers.transport.problem import Problem
 
+_ADVICE = (
+    "the time grows at least as the square of the rows, so use a sample of them or a larger rtol, "
+    "or set time_limit to get bounds. mmd is far quicker"
+)
 _ARCS_A_SEARCH = 8
 _PAIRS_WORTH_COARSENING = 8000  # times the number of columns: clusters say less in many
 _LOPSIDED = 64
@@ -29,8 +31,6 @@ _FIRST_BLUR, _BLUR = 1e-3, 1e-2
 
 def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) -> Certificate:
     """Return bounds within `rtol` of each other, by `deadline` on the monotonic clock."""
-    from rkhs_fast.solvers.highs import HighsError
-
     level = _Level(problem, objective)
     certificate = level.certificate
     certificate.offer_flows([level.network.flow])
@@ -39,29 +39,20 @@ def solve(problem: Problem, objective: Objective, rtol: float, deadline: float) 
         if time.monotonic() > deadline:
             raise TimeLimitError(OUT_OF_TIME, *certificate.bounds)
 
-    with gap_progress(rtol, check) as show_gap:
-        level.converge(rtol, lambda: show_gap(certificate.gap))
-        try:
-            level.finish_with_highs()
-        except HighsError as error:
-            raise UnfinishedError(str(error), *certificate.bounds) from None
+    # Bounds that have met are the answer, even if the time runs out afterwards.
+    with suppress(TimeLimitError), Progress("Transport", check=check, advice=_ADVICE):
+        problem.expect_a_solve()
+        level.converge(rtol)
+        level.finish_with_highs()
     if certificate.gap > rtol:
+        check()
         raise UnfinishedError(OUT_OF_DIGITS, *certificate.bounds)
     return certificate
 
 
-@contextmanager
-def gap_progress(
-    rtol: float, check: Callable[[], None] | None
-) -> Iterator[Callable[[float], None]]:
-    """Gives a function that shows the relative gap, on a bar that counts its digits."""
-    with Progress(1.0, "Transport: warming up", check) as progress:
-
-        def show(gap: float) -> None:
-            progress.label = f"Transport: gap {gap:.1e}"
-            progress.update(math.log(max(gap, rtol)) / math.log(rtol / 2))
-
-        yield show
+def show_gap(gap: float, problem: Problem) -> None:
+    """The gap closes in leaps, so no share of the work can be read from it."""
+    still_working(f"gap {gap:.1e} on {sum(problem.shape):,} points")
 
 
 class _Level:
@@ -73,7 +64,7 @@ class _Level:
         self._mass = float(problem.sources.masses.sum())
         self.certificate = Certificate(problem, objective)
 
-    def converge(self, rtol: float, report: Callable[[], None] = lambda: None) -> None:
+    def converge(self, rtol: float) -> None:
         """Alternate between the simplex and the engine's search for arcs that it lacks."""
         problem, network, certificate = self.problem, self.network, self.certificate
         typical, effort = self._add_first_arcs(), max(rtol, _FIRST_RTOL)
@@ -84,7 +75,7 @@ class _Level:
             u, v = network.potentials
             blur = _BLUR * rtol * min(typical, certificate.upper / self._mass)
             outgoing = self._try_potentials(v, network.toll, blur)
-            report()
+            show_gap(certificate.gap, problem)
             if certificate.gap <= rtol:
                 return
             incoming, lowest_v = problem.arcs_into_sinks(u, _ARCS_A_SEARCH, blur)

@@ -9,7 +9,8 @@ from __future__ import annotations
 
 import contextlib
 import hashlib
-from collections.abc import Callable, Hashable
+import secrets
+from collections.abc import Callable, Hashable, Iterator
 from functools import cache
 from pathlib import Path
 from types import FunctionType
@@ -19,9 +20,13 @@ import llvmlite
 import numba
 
 from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.runtime.background import on_a_side_thread
+from rkhs_fast.runtime.loading import LOADING
 
 _ALSO_COMPILED = ("kernels/formula.py", "engine/tasks.py", "engine/accuracy.py")
 _OPTIONS = {"error_model": "numpy", "boundscheck": False}
+_DIGEST_BYTES = hashlib.sha256().digest_size
+_storage_errors: list[Exception] = []
 
 
 @cache
@@ -60,10 +65,15 @@ def compile_function(function: Callable[..., Any], signature: str, parallel: boo
 def describe() -> dict[str, Any]:
     """What code is compiled for, and the folder that it is kept under, if any can be written."""
     folder = None
-    with contextlib.suppress(RuntimeError):
-        beside = Path(numba.njit(cache=True)(describe).stats.cache_path)
+    with contextlib.suppress(RuntimeError), _compiler():
+        beside = _folder_for(describe)
         folder = str(Path(__file__).parents[3] if beside.name == "__pycache__" else beside.parent)
     return {"processor": host.NAME, "vector_bits": 8 * host.VECTOR_BYTES, "cache": folder}
+
+
+def storage_errors() -> list[Exception]:
+    """What has kept this process from storing code that it compiled."""
+    return list(_storage_errors)
 
 
 def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) -> Any:
@@ -71,11 +81,50 @@ def _compile(function: Any, variant: Hashable, decorator: Callable[..., Any]) ->
     name = f"{function.__name__}_{hashlib.sha256(identity.encode()).hexdigest()[:20]}"
     named = FunctionType(function.__code__, function.__globals__, name, None, function.__closure__)
     named.__qualname__ = name
-    # The cache may be damaged or unwritable. An error of any other kind recurs on the last line.
-    with contextlib.suppress(Exception):
-        return decorator(cache=True)(named)
-    with contextlib.suppress(Exception):
-        for file in Path(numba.njit(cache=True)(named).stats.cache_path).glob(f"*.{name}-*"):
-            file.unlink()
-        return decorator(cache=True)(named)
-    return decorator(cache=False)(named)
+
+    @_compiler()
+    def load_or_compile() -> Any:
+        try:
+            return _through_cache(named, decorator)
+        except Exception as error:
+            compiled = decorator(cache=False)(named)  # an error that is not the cache's recurs here
+            _storage_errors.append(error)
+            return compiled
+
+    return on_a_side_thread(load_or_compile)
+
+
+def _through_cache(function: Any, decorator: Callable[..., Any]) -> Any:
+    """Numba would run damaged machine code, so each file ends in a digest, which pickle ignores."""
+    folder, pattern = _folder_for(function), f"*.{function.__name__}-*.nb[ic]"
+    for file in folder.glob(pattern):
+        with contextlib.suppress(FileNotFoundError):  # another process may be doing the same
+            if not _is_sealed(file.read_bytes()):
+                file.unlink()
+    compiled = decorator(cache=True)(function)
+    for file in folder.glob(pattern):
+        with contextlib.suppress(FileNotFoundError):
+            if not _is_sealed(content := file.read_bytes()):
+                sealed = file.with_name(f"{file.name}.{secrets.token_hex(8)}")
+                sealed.write_bytes(content + hashlib.sha256(content).digest())
+                sealed.replace(file)
+    return compiled
+
+
+def _is_sealed(content: bytes) -> bool:
+    return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
+
+
+def _folder_for(function: Any) -> Path:
+    return Path(numba.njit(cache=True)(function).stats.cache_path)
+
+
+@contextlib.contextmanager
+def _compiler() -> Iterator[None]:
+    """The engine has no interpreted form, so NUMBA_DISABLE_JIT applies to users' code alone."""
+    with LOADING:
+        is_disabled, numba.config.DISABLE_JIT = numba.config.DISABLE_JIT, 0
+        try:
+            yield
+        finally:
+            numba.config.DISABLE_JIT = is_disabled

@@ -35,7 +35,7 @@ def store(tiles: Tiles, out: NDArray[Any]) -> Array:
         source.copy_to_host(staging)
         target[:] = staging[: len(target), : target.shape[1]]
 
-    with Progress(grid.task_count) as progress:
+    with Progress("Kernel values", grid.task_count) as progress:
         for task in range(grid.task_count):
             rows, columns = grid.block(task)
             is_mirrored = tiles.symmetric and rows != columns

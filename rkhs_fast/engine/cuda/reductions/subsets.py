@@ -55,14 +55,14 @@ def _code(recipe: Recipe) -> Code:
         chosen = cuda.local.array(size, dtype)
         for j in range(size):
             chosen[j] = weight(members, tile.column + j, subset)
-        both_ends = each_end = 0.0
+        both_ends = each_end = zero  # one tile's sums can stay in its own precision
         for row in range(tile.height):
             i = natural(row)
             total, mine = zero, weight(members, tile.row + i, subset)
             for j in range(size):
                 total += shared[i * pitch + j] * chosen[j]
-            both_ends += np.float64(mine * total)
-            each_end += np.float64(mine * shared[i * pitch + size] + total)
+            both_ends += mine * total
+            each_end += mine * shared[i * pitch + size] + total
         return both_ends, each_end
 
     @inlined

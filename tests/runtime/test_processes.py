@@ -148,3 +148,58 @@ def test_results_need_no_writable_cache(run_python, tmp_path):
         NUMBA_CACHE_LOCATOR_CLASSES="UserProvidedCacheLocator",
     )
     check_entry(output, "Gaussian")
+
+
+def test_code_with_one_changed_byte_is_compiled_again(run_python, tmp_path):
+    run_python(ONE_ENTRY.format("Gaussian"), NUMBA_CACHE_DIR=tmp_path)
+    for file in tmp_path.rglob("*.nbc"):
+        content = bytearray(file.read_bytes())
+        content[content.find(b"ELF") + 200] ^= 0xFF
+        file.write_bytes(content)
+    output = run_python(ONE_ENTRY.format("Gaussian"), NUMBA_CACHE_DIR=tmp_path)
+    assert check_entry(output, "Gaussian") == "compiled"
+
+
+def test_numbas_switch_for_debugging_changes_nothing(run_python):
+    script = f"""{SAMPLES}
+        import rkhs_fast as rk
+        rk.set_config(threads=2)
+        print(rk.mmd2(x, y), rk.wasserstein(x[:99], y[:99]).value)
+    """
+    assert run_python(script, NUMBA_DISABLE_JIT=1) == run_python(script)
+
+
+@posix_only
+@pytest.mark.parametrize(
+    "call",
+    ["rk.KernelPCA(kernel='rbf').fit(np.random.random((4000, 3)))", "rk.mmd2(x.repeat(200, 0), y)"],
+    ids=["in LAPACK", "while compiling"],
+)
+def test_ctrl_c_stops_native_work(call, run_python, tmp_path):
+    script = f"""{SAMPLES}
+        import signal, rkhs_fast as rk
+        rk.KernelPCA
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        signal.setitimer(signal.ITIMER_REAL, {2.5 if "PCA" in call else 0.5})
+        try:
+            {call}
+        except KeyboardInterrupt:
+            print(rk.gram([0], [0], kernel=rk.kernels.Gaussian(1)))
+    """
+    cold = {} if "PCA" in call else {"NUMBA_CACHE_DIR": tmp_path}
+    assert run_python(script, OMP_NUM_THREADS=1, **cold) == "[[1.]]"
+
+
+@posix_only
+def test_a_child_forked_during_another_threads_first_call_works(run_python):
+    script = """
+        import os, signal, threading, time, rkhs_fast as rk
+        call = lambda: rk.mmd2([0, 1, 2], [1, 2, 4])
+        threading.Thread(target=call).start()
+        time.sleep(0.1)
+        if not (child := os.fork()):
+            signal.alarm(100)
+            os._exit(0 if call() < 1 else 1)
+        print(os.waitpid(child, 0)[1])
+    """
+    assert run_python(script) == "0"

@@ -1,17 +1,18 @@
-"""Memory, threads, and data that is too large to copy."""
+"""Memory, and data that is too large to copy."""
 
-import threading
+import re
+import signal
+import sys
 import tracemalloc
+from contextlib import suppress
 
 import numpy as np
 import pytest
-from threadpoolctl import threadpool_info
 
 import rkhs_fast as rk
 from rkhs_fast.data import rows
 from rkhs_fast.kernels import BSpline, Energy, Gaussian
-from rkhs_fast.runtime import machine
-from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.memory import FIXED_BYTES
 
 
 @pytest.fixture
@@ -119,77 +120,62 @@ def test_a_bad_memory_setting_is_refused(memory):
         rk.set_config(memory=memory)
 
 
-@pytest.fixture
-def node(monkeypatch, tmp_path):
-    """A node of 16 cores, with the files of its cgroups."""
-
-    def build(membership, files):
-        for name, text in {"membership": membership, **files}.items():
-            (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
-            (tmp_path / name).write_text(text)
-
-    for name in (*machine._THREADS_GRANTED, *machine._RANKS_ON_NODE):
-        monkeypatch.delenv(name, raising=False)
-    monkeypatch.setattr(machine, "cores", lambda process=0: set(range(16)))
-    monkeypatch.setattr(machine, "_MEMBERSHIP", tmp_path / "membership")
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    for name in "_core_quota", "_all_memory":
-        monkeypatch.setattr(machine, name, getattr(machine, name).__wrapped__)
-    return build
-
-
-@pytest.mark.parametrize(
-    ("environment", "threads"),
-    [
-        ({}, 16),
-        ({"OMP_NUM_THREADS": "4,2"}, 4),
-        ({"OMP_NUM_THREADS": "", "SLURM_CPUS_PER_TASK": "99"}, 16),
-        ({"SLURM_CPUS_PER_TASK": "6", "SLURM_STEP_TASKS_PER_NODE": "2(x8)"}, 6),
-        ({"OMPI_COMM_WORLD_LOCAL_SIZE": "5"}, 3),
-        ({"MPI_LOCALNRANKS": "64"}, 1),
-    ],
-)
-def test_threads_follow_the_scheduler_and_the_launcher(environment, threads, node, monkeypatch):
-    for item in environment.items():
-        monkeypatch.setenv(*item)
-    assert rk.get_config().thread_count == threads
+SMALL = Gaussian(3.0)
+GROWING = {
+    "rows": ((400_000, 2), lambda x: rk.mmd_test(x, x)),
+    "columns": ((1000, 4000), lambda x: rk.mmd2(x, x)),
+    "resamples": ((1000, 3), lambda x: rk.mmd_test(x, x, n_resamples=300_000)),
+    "resamples of HSIC": ((3000, 2), lambda x: rk.hsic_test(x, x, n_resamples=300_000)),
+    "rank": ((10_000, 20), lambda x: rk.mmd_test(x, x, rank=800)),
+    "rank of HSIC": ((10_000, 20), lambda x: rk.hsic_test(x, x, rank=200)),
+    "rank of ridge": ((9000, 10), lambda x: rk.KernelRidge(kernel=SMALL, rank=900).fit(x, x[:, 0])),
+    "classes": ((3000, 3), lambda x: rk.SVC().fit(x, np.arange(len(x)) % 1000)),
+    "clusters": ((4000, 5), lambda x: rk.KernelKMeans(1000).fit(x)),
+    "outputs": ((2000, 1000), lambda x: rk.KernelRidge(kernel=SMALL).fit(x[:, :3], x)),
+    "components": ((2500, 5), lambda x: rk.KernelPCA(kernel=SMALL).fit(x)),
+    "rows to transport": ((40_000, 2), lambda x: rk.wasserstein(x, x + 1)),
+    "rows of a fit": ((400_000, 4), lambda x: rk.SVR().fit(x, x[:, 0])),
+}
 
 
-@pytest.mark.parametrize(
-    ("membership", "files"),
-    [
-        (
-            "0::/job/step\n",
-            {"job/cpu.max": "250000 100000\n", "job/memory.max": "1000000000\n"}
-            | {"job/step/cpu.max": "max 100000\n", "job/step/memory.max": "max\n"},
-        ),
-        (
-            "4:memory:/job\n3:cpu,cpuacct:/\n",
-            {
-                "cpu,cpuacct/cpu.cfs_quota_us": "300000\n",
-                "cpu,cpuacct/cpu.cfs_period_us": "100000\n",
-            }
-            | {"memory/job/memory.limit_in_bytes": "1000000000\n"},
-        ),
-    ],
-    ids=["version 2", "version 1"],
-)
-def test_defaults_follow_any_enclosing_cgroup(membership, files, node):
-    node(membership, files)
-    assert (rk.get_config().thread_count, rk.get_config().memory_bytes) == (3, pytest.approx(7e8))
+class OutOfTime(BaseException):
+    pass
 
 
-def test_overlapping_blas_limits_leave_the_callers_setting():
-    def counts():
-        return [each["num_threads"] for each in threadpool_info() if each["user_api"] == "blas"]
+def peak_and_refusal(call, limit):
+    """Run a call for at most a second."""
 
-    with blas_threads(64):
-        pass
-    before, first = counts(), blas_threads(1)
-    first.__enter__()
-    with rk.config_context(threads=1), blas_threads():
-        other = threading.Thread(target=first.__exit__, args=(None, None, None))
-        other.start()
-        other.join()
-        assert set(counts()) == {1}
-    assert counts() == before
+    def stop(*_):
+        raise OutOfTime
+
+    usual, refusal = signal.signal(signal.SIGALRM, stop), None
+    tracemalloc.start()
+    try:
+        signal.setitimer(signal.ITIMER_REAL, 1)
+        with suppress(OutOfTime), rk.config_context(memory=limit):
+            call()
+    except MemoryError as error:
+        refusal = str(error)
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, usual)
+        peak = tracemalloc.get_traced_memory()[1]
+        tracemalloc.stop()
+    return peak, refusal
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
+@pytest.mark.filterwarnings("ignore:The number of unique classes")
+@pytest.mark.parametrize("size", GROWING)
+def test_memory_bounds_a_call_whichever_size_grows(size, rng):
+    """A refusal must come before the limit is passed, and what it asks for must be enough."""
+    (shape, call), limit = GROWING[size], 20e6
+    x = rng.normal(size=shape)
+    rk.SVR().fit([[0], [1]], [0, 1])  # what imports allocate is not working memory
+    while limit < 2e9:
+        peak, refusal = peak_and_refusal(lambda: call(x), limit)
+        assert peak < limit + FIXED_BYTES + 5e6
+        if refusal is None:
+            return
+        number, prefix = re.search(r"needs ([\d.]+) (\w)B", refusal).groups()
+        limit = 1.01 * float(number) * {"M": 1e6, "G": 1e9, "T": 1e12}[prefix]

@@ -1,8 +1,10 @@
 from concurrent.futures import ThreadPoolExecutor
 
+import joblib
 import pytest
 
 import rkhs_fast as rk
+from rkhs_fast.runtime.background import on_threads
 
 
 def test_a_context_is_undone_even_after_an_error_or_set_config():
@@ -45,3 +47,22 @@ def test_importing_loads_no_heavy_dependency(run_python):
 
 def test_every_public_name_resolves():
     assert all(getattr(rk, name) is not None for name in rk.__all__)
+
+
+@pytest.mark.parametrize("backend", ["threading", "loky"])
+def test_joblib_workers_follow_the_settings_of_each_call(backend):
+    def seen():
+        tasks = (joblib.delayed(rk.get_config)() for _ in range(3))
+        found = joblib.Parallel(2, backend=backend)(tasks)
+        return {(each.precision, each.memory) for each in found}
+
+    with rk.config_context(precision="single", memory="1GB"):
+        assert seen() == {("single", rk.get_config().memory)}
+    assert seen() == {("double", None)}
+
+
+def test_our_own_threads_follow_the_settings():
+    seen = []
+    with rk.config_context(precision="single"):
+        on_threads(lambda _: seen.append(rk.get_config().precision), range(4), 2)
+    assert seen == ["single"] * 4
