@@ -144,5 +144,5 @@ def test_a_factorisation_that_cannot_fit_is_refused_with_its_size(rng, monkeypat
 def test_max_norm_holds_on_a_matrix_that_is_nearly_singular(bound, rng):
     x, y = rng.normal(size=(200, 1)), rng.normal(size=200)
     model = rk.KernelRidge(kernel="rbf", gamma=0.5, max_norm=bound).fit(x, y)
-    weights, exact = model.dual_coef_.astype(np.longdouble), x.astype(np.longdouble)
+    weights, exact = model.coefficients_.ravel(), model.centres_.astype(np.longdouble)
     assert weights @ np.exp(-0.5 * (exact - exact.T) ** 2) @ weights <= bound**2 * (1 + 1e-5)
