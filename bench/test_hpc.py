@@ -12,10 +12,10 @@ import pytest
 import rkhs_fast as rk
 from rkhs_fast.data.rows import Rows
 from rkhs_fast.engine import cpu
-from rkhs_fast.engine.tasks import run_in_batches
 from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.runtime.jobs.job import run_in_batches
 
 ON_RANKS = """
 import time, numpy as np, rkhs_fast as rk

@@ -17,12 +17,12 @@ from rkhs_fast.cli.metrics import Measured, measure
 from rkhs_fast.cli.running import announce_if_long
 from rkhs_fast.cli.samples import Samples
 from rkhs_fast.cli.testing import TestOptions, drawn, refusals_as_messages
-from rkhs_fast.distances.mmd import centred_expression, mmd
-from rkhs_fast.engine.calls import resumable
+from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.inference.result import TwoSampleResult
 from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.theory.interval import Interval, RowSums
 
 _ROWS_REPORTED = 5
@@ -140,7 +140,7 @@ def _second_pass(
     """The strongest kernel's witness at each row and, given a level, the interval."""
     kernel, strongest = result.kernel, result.strongest.kernel
     if alpha is None or kernel is strongest:
-        formula = Formula(centred_expression(strongest, pooled))
+        formula = Formula(strongest.centred_expression(pooled))
     else:  # only the default test has several kernels
         assert isinstance(kernel, Gaussian)
         assert isinstance(strongest, Gaussian)

@@ -17,11 +17,11 @@ from rkhs_fast.cli.report import caveats, column_fields
 from rkhs_fast.cli.running import announce_if_long
 from rkhs_fast.cli.samples import Samples, Selection, prepare_samples
 from rkhs_fast.cli.testing import TestOptions, drawn, refusals_as_messages
-from rkhs_fast.distances.hsic import SAME_CLASS
-from rkhs_fast.engine.calls import resumable
+from rkhs_fast.distances.hsic import DELTA_KERNEL
 from rkhs_fast.inference.independence import hsic_test
 from rkhs_fast.inference.result import IndependenceResult
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.runtime.jobs import resumable
 
 
 class Dependence(NamedTuple):
@@ -66,7 +66,7 @@ def run_independence(
 
 def _variable(schema: Schema, table: Table, kernel: Kernel | None) -> tuple[Array, Kernel | None]:
     if len(schema.features) == 1 and schema.features[0].categories:
-        return schema.features[0].values(table)[:, None], SAME_CLASS
+        return schema.features[0].values(table)[:, None], DELTA_KERNEL
     points = schema.encode([table])
     return points, fit_kernel(kernel, schema, points)[0]
 
@@ -81,7 +81,7 @@ def _independence(
 def print_dependence(found: Dependence, as_json: bool) -> None:
     samples, (x, y), result, alpha, seed = found
     (table,), count = samples.tables, len(result.null_distribution)
-    kernels = ["equal classes" if each is SAME_CLASS else each for each in result.kernel]
+    kernels = ["equal classes" if each is DELTA_KERNEL else each for each in result.kernel]
     if as_json:
         document = {
             "dependent": result.pvalue <= alpha,

@@ -12,7 +12,7 @@ from rkhs_fast import kernels
 from rkhs_fast.aliases import Array
 from rkhs_fast.cli.features.schema import Schema
 from rkhs_fast.cli.messages import InputError, counted, listing
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Kernel, Stationary
 
 Scaling = Literal["spread", "none"]
@@ -73,7 +73,7 @@ def fit_kernel(
     if not isinstance(kernel, Stationary):
         return kernel, "none"
     if kernel.bandwidth == "median":
-        return Pooled(pooled).on_scaled_columns(kernel), "spread"
+        return MedianHeuristic(pooled).on_scaled_columns(kernel), "spread"
     if isinstance(kernel.bandwidth, tuple):
         if len(kernel.bandwidth) != len(schema.features):
             raise InputError(

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from rkhs_fast.aliases import Array
 from rkhs_fast.cli.kernel_choice import Scaling
 from rkhs_fast.cli.messages import InputError
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.lipschitz import dudley, wasserstein
 from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.distances.result import MetricResult
@@ -41,7 +41,7 @@ def measure(
 
 
 def _lipschitz(name: str, pooled: Array, m: int, raw_units: bool) -> Measured:
-    summary = Pooled(pooled)
+    summary = MedianHeuristic(pooled)
     points = pooled if raw_units else (pooled - summary.centre) / summary.spreads
     try:
         result = {"wasserstein": wasserstein, "dudley": dudley}[name](points[:m], points[m:])

@@ -17,11 +17,11 @@ from rkhs_fast.cli.messages import InputError, counted, printable, shortened
 from rkhs_fast.cli.modelling.guards import check_output, file_errors, library_messages
 from rkhs_fast.cli.reading.table import Table
 from rkhs_fast.cli.report import verdict
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Kernel, Stationary
-from rkhs_fast.kernels.stationary import on_columns
+from rkhs_fast.kernels.bandwidths import restricted_to
 from rkhs_fast.runtime.files import replacing
 
 if TYPE_CHECKING:
@@ -105,17 +105,17 @@ def _kernel_for(
     comparison: Comparison, columns: list[int], x: Array, y: Array
 ) -> tuple[Kernel, str]:
     """A kernel for these columns, and its caption. A bandwidth from more columns is too wide."""
-    kernel = on_columns(comparison.result.strongest.kernel, columns)
+    kernel = restricted_to(comparison.result.strongest.kernel, columns)
     if not isinstance(kernel, Stationary):
         return kernel, str(kernel)
     source = "as in the test"
-    depth = sum(feature.width for feature in comparison.samples.schema.features)
-    if comparison.scaling == "spread" and len(columns) < depth:
+    n_features = sum(feature.width for feature in comparison.samples.schema.features)
+    if comparison.scaling == "spread" and len(columns) < n_features:
         source = f"chosen on {'this column' if len(columns) == 1 else 'these columns'}"
         if len(comparison.result.rungs) > 1:
             kernel = mmd_test(x, y, n_resamples=199, rng=0).strongest.kernel
         else:
-            kernel = Pooled(np.concatenate([x, y])).on_scaled_columns(kernel)
+            kernel = MedianHeuristic(np.concatenate([x, y])).on_scaled_columns(kernel)
     assert isinstance(kernel, Stationary)
     widths = " and ".join(f"{width:.3g}" for width in np.ravel(kernel.bandwidth))
     return kernel, f"{type(kernel).__name__}, bandwidth {widths}, {source}"

@@ -67,14 +67,14 @@ def warm_up(kernels: Sequence[Kernel | None]) -> None:
     if (folder := cpu.describe()["cache"]) is None:
         raise InputError("no cache folder can be written: set NUMBA_CACHE_DIR to one that can")
     earlier_errors = len(cpu.storage_errors())
-    cases = [(kernel, depth) for kernel in kernels for depth in _DEPTHS]
+    cases = [(kernel, n_features) for kernel in kernels for n_features in _DEPTHS]
     with (
         refusals_as_messages(),
         using(threads=2),
         Progress("Compiling", len(cases) + 1) as progress,
     ):
-        for done, (kernel, depth) in enumerate(cases):
-            x, y = np.random.default_rng(0).normal(size=(2, 300, depth))
+        for done, (kernel, n_features) in enumerate(cases):
+            x, y = np.random.default_rng(0).normal(size=(2, 300, n_features))
             _run_statistics(x, y, kernel)
             progress.update(done + 1)
         _run_solvers(x[:, :2], y[:, :2], kernels)

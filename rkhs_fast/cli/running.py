@@ -38,7 +38,7 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
 
 
 def _world() -> Any:
-    from rkhs_fast.engine.calls.ranks import require_connected, world
+    from rkhs_fast.runtime.jobs.ranks import require_connected, world
 
     try:
         comm = world()
@@ -55,7 +55,7 @@ def _world() -> Any:
 
 
 def _together(work: Callable[[], None]) -> None:
-    from rkhs_fast.engine.calls import collective
+    from rkhs_fast.runtime.jobs import collective
 
     @collective
     def command(arguments: list[str]) -> None:
@@ -67,11 +67,13 @@ def _together(work: Callable[[], None]) -> None:
         raise InputError(str(error)) from None
 
 
-def announce_if_long(trial: Callable[[int], object], rows: int, depth: int) -> None:
+def announce_if_long(trial: Callable[[int], object], rows: int, n_features: int) -> None:
     """Before a job on all pairs of rows. `trial(step)` does the same for every step-th row."""
     from rkhs_fast.runtime.progress import duration
 
-    guess = rows**2 / 2 * (depth + _PROFILE_COLUMNS) / _PAIRS_A_SECOND / get_config().thread_count
+    guess = (
+        rows**2 / 2 * (n_features + _PROFILE_COLUMNS) / _PAIRS_A_SECOND / get_config().thread_count
+    )
     if guess < _LONG_SECONDS / 2:
         return
     step = round((guess / _TRIAL_SECONDS) ** 0.5)

@@ -8,11 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Data
-from rkhs_fast.data.samples import column_names
+from rkhs_fast.runtime.containers import column_names, on_host
 
 
 def label_codes(data: Data, argument: str) -> NDArray[np.intp] | None:
     """Number the classes, if `data` is one column of text or of pandas categories."""
+    data = on_host(data, argument)
     if (names := column_names(data)) is not None:
         return label_codes(data[names[0]], argument) if len(names) == 1 else None
     is_categorical = getattr(getattr(data, "dtype", None), "name", "") == "category"

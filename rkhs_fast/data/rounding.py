@@ -8,9 +8,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.runtime.memory import PANEL_VALUES, panels
+
 EXACT_INTEGERS = 2.0**53
 """Below this, float64 holds every whole number."""
 _NEGLIGIBLE = 1e-9  # of a column's range
+_FEW = 1e-3  # of its values
 
 
 def wide_columns(values: NDArray[Any]) -> dict[int, NDArray[Any]]:
@@ -27,17 +30,24 @@ def reaches_inexact_integers(values: NDArray[Any]) -> bool:
     return max(-float(values.min()), float(values.max())) >= EXACT_INTEGERS
 
 
-def conversion_error(parts: Sequence[NDArray[Any]], place: str) -> float:
-    """Return how far float64 moves the values of one column, if that changes nothing visible."""
-    is_mixed = len({part.dtype for part in parts}) > 1
-    values = np.concatenate([part.astype(object) for part in parts] if is_mixed else parts)
+def conversion_error(parts: Sequence[NDArray[Any]], place: str, *, exact: bool) -> float:
+    """Return how far float64 moves the values of one column, if that changes nothing visible.
+
+    With `exact`, no two values may merge. Otherwise few may, as judged on a sample of them.
+    """
     with np.errstate(invalid="ignore", under="ignore"):  # the largest integers round out of range
-        rounded = values.astype(np.float64)
-        if np.array_equal(rounded.astype(values.dtype), values):
+        pieces = (part[rows] for part in parts for rows in panels(len(part), 1))
+        if all(np.array_equal(each.astype(float).astype(each.dtype), each) for each in pieces):
             return 0.0
+        step = 1 if exact else sum(map(len, parts)) // PANEL_VALUES + 1
+        chosen = [np.append(part[::step], part[[part.argmin(), part.argmax()]]) for part in parts]
+        is_mixed = len({part.dtype for part in parts}) > 1
+        values = np.concatenate([part.astype(object) for part in chosen] if is_mixed else chosen)
+        rounded = values.astype(np.float64)
     error = float(np.spacing(np.abs(rounded).max())) / 2
     distinct = len(set(values)) if values.dtype == object else len(np.unique(values))
-    if distinct > len(np.unique(rounded)) or 0 < _NEGLIGIBLE * np.ptp(rounded) < error:
+    merged = distinct - len(np.unique(rounded))
+    if merged > (0 if exact else _FEW * distinct) or 0 < _NEGLIGIBLE * np.ptp(rounded) < error:
         raise too_few_digits(place, error)
     return error
 

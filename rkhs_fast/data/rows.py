@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import zlib
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import accumulate
 from typing import Any, TypeAlias
@@ -11,9 +10,14 @@ from typing import Any, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.runtime.memory import FIXED_BYTES, memory_limit, require_memory, share_of_memory
+from rkhs_fast.runtime.memory import (
+    FIXED_BYTES,
+    PANEL_VALUES,
+    memory_limit,
+    panels,
+    require_memory,
+)
 
-_PANEL_VALUES = 1 << 17
 _FEWEST_IN_A_WINDOW = 96
 _COPIES_AT_ONCE = 4  # a call on rows in memory converts, pools and packs them
 
@@ -85,13 +89,15 @@ Pool: TypeAlias = NDArray[np.float64] | Rows | SideBySide
 
 def fits_in_memory(values: int) -> bool:
     """Whether a call may copy this many coordinates whole."""
-    return values <= _PANEL_VALUES or 8 * _COPIES_AT_ONCE * values <= memory_limit()
+    return values <= PANEL_VALUES or 8 * _COPIES_AT_ONCE * values <= memory_limit()
 
 
-def require_room_for_a_window(count: int, depth: int, copies: int = _COPIES_AT_ONCE) -> None:
+def require_room_for_a_window(count: int, n_features: int, copies: int = _COPIES_AT_ONCE) -> None:
     """The rows that are read at one time can be too large by themselves, if they are wide."""
-    if (needed := 8 * copies * count * depth) > FIXED_BYTES:
-        require_memory(needed, f"reading {count} rows of {depth:,} columns", "use fewer columns")
+    if (needed := 8 * copies * count * n_features) > FIXED_BYTES:
+        require_memory(
+            needed, f"reading {count} rows of {n_features:,} columns", "use fewer columns"
+        )
 
 
 def stacked(*parts: NDArray[Any], order: NDArray[np.intp] | None = None) -> Pool:
@@ -114,18 +120,6 @@ def reordered(points: Pool, order: NDArray[np.intp]) -> Pool:
 def side_by_side(*parts: Pool) -> Pool:
     joined = SideBySide(parts)
     return joined[:] if fits_in_memory(len(joined) * joined.shape[1]) else joined
-
-
-def panels(length: int, values_each: int) -> Iterator[slice]:
-    """Cut a range into slices that each hold a megabyte or so."""
-    step = max(_PANEL_VALUES // max(values_each, 1), 1)
-    return (slice(start, start + step) for start in range(0, length, step))
-
-
-def rows_at_a_time(values_each: int, usual_values: int) -> int:
-    """How many rows to work on together: 256 or more, unless `memory` has no room for them."""
-    wanted = max(usual_values // values_each, 256)
-    return max(int(share_of_memory(24 * wanted * values_each)) // (24 * values_each), 1)
 
 
 class Borrowed:

@@ -17,9 +17,8 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rounding import conversion_error, reaches_inexact_integers, wide_columns
-from rkhs_fast.data.rows import panels
-from rkhs_fast.data.tensors import on_host
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.containers import column_names, on_host
+from rkhs_fast.runtime.memory import panels, require_memory
 
 ROUNDING = 4 * float(np.finfo(np.float64).eps)
 """A few roundings: the relative difference below which two results count as equal."""
@@ -42,8 +41,17 @@ class Columns(NamedTuple):
     rounding: float = 0.0
 
 
-def as_samples(*, in_place: bool = False, **samples: Data) -> tuple[list[Array], Columns]:
-    """Check samples that must share their columns; the keywords name them in errors."""
+def as_samples(
+    *, in_place: bool = False, exact: bool = False, **samples: Data
+) -> tuple[list[Array], Columns]:
+    """Check samples that must share their columns; the keywords name them in errors.
+
+    `exact` is for a result that depends on which values are equal.
+    """
+    tables = [each for each in samples.values() if column_names(each) is not None]
+    if len(tables) > 1:
+        cells = sum(len(table) * len(column_names(table) or ()) for table in tables)
+        _require_room_for((cells,), " and ".join(samples))
     arrays, columns = [], None
     wide: _Wide = {}
     for argument, data in samples.items():
@@ -52,7 +60,7 @@ def as_samples(*, in_place: bool = False, **samples: Data) -> tuple[list[Array],
             columns = found
         arrays.append(points)
     assert columns is not None
-    return arrays, _with_rounding(columns, wide, " and ".join(samples))
+    return arrays, _with_rounding(columns, wide, " and ".join(samples), exact)
 
 
 def as_points(
@@ -66,6 +74,14 @@ def as_points(
     wide: _Wide = {}
     points, columns = _read(data, argument, like, in_place, wide)
     return points, _with_rounding(columns, wide, argument)
+
+
+def as_new_points(data: Data, argument: str, like: Columns | None = None) -> Array:
+    """`as_points` in place, for rows at which a function is evaluated.
+
+    The rows that it was built from set the scale, so these may lie as close together as they like.
+    """
+    return _read(data, argument, like, True, {})[0]
 
 
 def _read(
@@ -94,10 +110,12 @@ def _read(
     return points, Columns(argument, points.shape, names)
 
 
-def _with_rounding(columns: Columns, wide: _Wide, arguments: str) -> Columns:
+def _with_rounding(columns: Columns, wide: _Wide, arguments: str, exact: bool = False) -> Columns:
     errors = [
         conversion_error(
-            parts, f"column {columns.names[at] if columns.names else at!r} of {arguments}"
+            parts,
+            f"column {columns.names[at] if columns.names else at!r} of {arguments}",
+            exact=exact,
         )
         for at, parts in wide.items()
     ]
@@ -141,14 +159,6 @@ def require_two_rows(purpose: str, **samples: Array) -> None:
     for argument, points in samples.items():
         if len(points) < 2:
             raise ValueError(f"{argument} has 1 row, but {purpose} needs 2 or more in each sample")
-
-
-def column_names(data: Data) -> tuple[Hashable, ...] | None:
-    # An Arrow table's `columns` are its arrays, so its names are asked for first.
-    for attribute in ("column_names", "columns"):
-        if hasattr(type(data), attribute):
-            return tuple(getattr(data, attribute))
-    return None
 
 
 def _require_same_names(

@@ -8,7 +8,8 @@ import math
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.data.rows import Pool
+from rkhs_fast.runtime.memory import panels
 
 _CLIPPED_SHARE = 0.05
 _SMALLEST_SPREAD = 1e-290  # the engine multiplies by its reciprocal
@@ -21,11 +22,11 @@ _GAP_TO_CODES, _GAP_TO_OTHERS, _MOST_CODES = 2, 10, 4
 
 def centres_and_spreads(points: Pool) -> tuple[Array, Array]:
     """Return the medians, and the winsorised standard deviations of all but any far groups."""
-    count, depth = points.shape
-    centres, spreads = np.empty(depth), np.empty(depth)
+    count, n_features = points.shape
+    centres, spreads = np.empty(n_features), np.empty(n_features)
     # Eight columns fill a cache line. Rows that are not in memory leave no room for that many.
     most = _MOST_ROWS_COUNTED if isinstance(points, np.ndarray) else count
-    for columns in panels(depth, min(count, most) // 2):
+    for columns in panels(n_features, min(count, most) // 2):
         values = points[:, columns].T.copy()
         values.sort()  # sums in sorted order cannot depend on the order of the rows
         centres[columns] = values[:, count // 2]
@@ -69,8 +70,12 @@ def _with_wide_gaps(values: Array) -> list[int]:
     quantiles = values[:, np.arange(65) * (last - first) // 64 + first]
     widest = (quantiles[:, 1:] - quantiles[:, :-1]).max(axis=1)
     is_wide = 4 * widest > quantiles[:, -1] - quantiles[:, 0]
-    has_two_values = widest == values[:, -1] - values[:, 0]
-    return np.flatnonzero(is_wide & ~has_two_values).tolist()
+    found: list[int] = np.flatnonzero(is_wide).tolist()
+    return [at for at in found if _has_three_values(values[at])]
+
+
+def _has_three_values(values: Array) -> bool:
+    return bool(np.searchsorted(values, values[0], "right") < np.searchsorted(values, values[-1]))
 
 
 def _bulk_of(values: Array) -> slice | None:

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.rows import Pool, fits_in_memory, panels, reordered, stacked
+from rkhs_fast.data.rows import Pool, fits_in_memory, reordered, stacked
 from rkhs_fast.data.samples import as_samples
 from rkhs_fast.data.spread import centres_and_spreads
 from rkhs_fast.engine import Gram
@@ -22,7 +22,7 @@ from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
 from rkhs_fast.runtime.loading import cached_property
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.memory import panels, require_memory
 
 _MEDIAN_ROWS = 1000
 _FARTHEST_SPREADS = 4
@@ -42,11 +42,11 @@ def resolve_kernel(kernel: Kernel | None, *samples: Data) -> Kernel:
     if not samples:
         raise TypeError("resolve_kernel needs at least one sample")
     named = {f"sample {n}": data for n, data in enumerate(samples, start=1)}
-    return Pooled(stacked(*as_samples(in_place=True, **named)[0])).resolve(kernel)
+    return MedianHeuristic(stacked(*as_samples(in_place=True, **named)[0])).resolve(kernel)
 
 
-class Pooled:
-    """Checked rows, and the summaries of them that bandwidths need, each computed once."""
+class MedianHeuristic:
+    """The median heuristic (Gretton et al., JMLR 2012) on checked rows. It keeps what it finds."""
 
     def __init__(self, points: Pool) -> None:
         self.points = points
@@ -69,7 +69,7 @@ class Pooled:
 
     @property
     def spreads(self) -> Array:
-        """Each column's standard deviation after clipping 5% at each end, without far groups.
+        """Each column's standard deviation, winsorised by 5% at each end, without far groups.
 
         Where that is 0 it is the plain standard deviation, and for a constant column it is 1.
         """
@@ -89,8 +89,8 @@ class Pooled:
 
     @cached_property
     def _summary(self) -> tuple[Array, Array]:
-        count, depth = self.points.shape
-        needed = _BYTES_A_ROW * count + _BYTES_A_COLUMN * depth
+        count, n_features = self.points.shape
+        needed = _BYTES_A_ROW * count + _BYTES_A_COLUMN * n_features
         require_memory(
             needed, "choosing a bandwidth", "use fewer rows, or a kernel with a numeric one"
         )
@@ -115,14 +115,14 @@ class Pooled:
 
     def _spread_rows(self, scale: Array) -> Pool:
         """Rows evenly spaced in the order of their distance from the centre."""
-        count, depth = self.points.shape
+        count, n_features = self.points.shape
         if count <= _MEDIAN_ROWS:
             return self.points
         # Rounded distances come first. Ties fall to a projection on an arbitrary direction.
         keys = np.empty((count, 2), np.float32)
-        direction = np.sqrt(np.arange(depth) + math.pi)
+        direction = np.sqrt(np.arange(n_features) + math.pi)
         with np.errstate(over="ignore", invalid="ignore"):
-            for rows in panels(count, depth):
+            for rows in panels(count, n_features):
                 offsets = (self.points[rows] - self.centre) * scale
                 keys[rows, 0] = np.einsum("ij,j->i", offsets, direction)
                 keys[rows, 1] = np.einsum("ij,ij->i", offsets, offsets)
@@ -130,7 +130,7 @@ class Pooled:
         chosen = order[np.linspace(0, count - 1, _MEDIAN_ROWS).astype(int)]
         return (
             self.points[chosen]
-            if fits_in_memory(_MEDIAN_ROWS * depth)
+            if fits_in_memory(_MEDIAN_ROWS * n_features)
             else reordered(self.points, chosen)
         )
 

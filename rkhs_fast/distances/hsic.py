@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,18 +11,18 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.labels import label_codes
 from rkhs_fast.data.rows import Pool, side_by_side, stacked
 from rkhs_fast.data.samples import as_points
-from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.distances.mmd import above_rounding, centred_expression
+from rkhs_fast.distances.bandwidth import MedianHeuristic
+from rkhs_fast.distances.mmd import above_rounding, require_definite
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import resumable
-from rkhs_fast.engine.gram import out_of_range
+from rkhs_fast.engine.checks import out_of_range
 from rkhs_fast.kernels import BSpline, Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula, on_columns
+from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
 
-SAME_CLASS = BSpline(1.0, order=1)
-"""On whole-number codes, this is 1 for equal classes and 0 for others."""
+DELTA_KERNEL = BSpline(1.0, order=1)
+"""The delta kernel, on whole-number codes: 1 for equal classes and 0 for others."""
 
 
 @resumable
@@ -55,20 +56,23 @@ def hsic(
     if unbiased:
         sums -= diagonals
     value, size = hsic_terms(sums[2].sum(), (sums[0] * sums[1]).sum(), sums[:2], bool(unbiased))
-    return float(value) if unbiased else above_rounding(value, size, formula, points)
+    if not unbiased:
+        return above_rounding(value, size, formula, points)
+    require_definite_pair(value, *variables)
+    return float(value)
 
 
-class Variable(NamedTuple):
+class KernelVariable(NamedTuple):
     points: Pool
     kernel: Any
 
-    def resolved(self) -> Variable:
-        return Variable(self.points, Pooled(self.points).resolve(self.kernel))
+    def resolved(self) -> KernelVariable:
+        return KernelVariable(self.points, MedianHeuristic(self.points).resolve(self.kernel))
 
 
 def as_pairs(
     x: Data, y: Data, kernel_x: Kernel | None, kernel_y: Kernel | None, needs_four_rows: str
-) -> tuple[Variable, Variable]:
+) -> tuple[KernelVariable, KernelVariable]:
     """Check two variables. `needs_four_rows` names what does, if anything."""
     first, second = _as_variable(x, "x", kernel_x), _as_variable(y, "y", kernel_y)
     if (count := len(first.points)) != len(second.points):
@@ -81,23 +85,25 @@ def as_pairs(
     return first, second
 
 
-def _as_variable(data: Data, argument: str, kernel: Kernel | None) -> Variable:
+def _as_variable(data: Data, argument: str, kernel: Kernel | None) -> KernelVariable:
     if (codes := label_codes(data, argument)) is None:
-        return Variable(stacked(as_points(data, argument, in_place=True)[0]), kernel)
+        return KernelVariable(stacked(as_points(data, argument, in_place=True)[0]), kernel)
     if kernel is None:
-        return Variable(stacked(codes[:, None]), SAME_CLASS)
+        return KernelVariable(stacked(codes[:, None]), DELTA_KERNEL)
     classes = np.arange(codes.max() + 1)
     purpose = f"an indicator for each of {argument}'s {len(classes)} classes"
     require_memory(2 * len(codes) * len(classes), purpose, f"leave out kernel_{argument}")
-    return Variable(stacked(codes[:, None] == classes), kernel)
+    return KernelVariable(stacked(codes[:, None] == classes), kernel)
 
 
-def joint_expressions(first: Variable, second: Variable) -> tuple[Expression, Expression]:
+def joint_expressions(
+    first: KernelVariable, second: KernelVariable
+) -> tuple[Expression, Expression]:
     """Both kernels, for points that hold the first variable's columns and then the second's."""
     middle, end = first.points.shape[1], first.points.shape[1] + second.points.shape[1]
     return (
-        on_columns(centred_expression(first.kernel, first.points), 0, middle),
-        on_columns(centred_expression(second.kernel, second.points), middle, end),
+        on_columns(first.kernel.centred_expression(first.points), 0, middle),
+        on_columns(second.kernel.centred_expression(second.points), middle, end),
     )
 
 
@@ -112,6 +118,13 @@ def hsic_terms(
     one, two, three = (n - unbiased * less for less in (1, 2, 3))
     terms = products, 2 * row_products / two, total_k / one * (total_l / two)
     return (terms[0] - terms[1] + terms[2]) / (n * three), sum(map(abs, terms)) / (n * three)
+
+
+def require_definite_pair(estimate: float, *variables: KernelVariable) -> None:
+    """The V-statistic also counts the quadruples that repeat a row, each worth at most 4."""
+    count = len(variables[0].points)
+    bias = 4 * (count**4 / math.perm(count, 4) - 1)
+    require_definite(estimate, [(each.kernel, each.points) for each in variables], bias)
 
 
 def size_of_product(*diagonals: Array) -> float:

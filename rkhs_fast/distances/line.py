@@ -32,15 +32,15 @@ def wasserstein_on_the_line(
     else:
         merged = Merged.of(x, y, x_weights, y_weights)
         plan = partial(_monotone_plan, merged)
-    knots, surplus = merged.points[:, 0], merged.surplus
-    crossing, middle = _crossing(surplus)
+    knots, signed_mass = merged.points[:, 0], merged.signed_mass
+    crossing, middle = _crossing(signed_mass)
     # The witness is built outwards, so that the heavy points in the middle keep their digits.
     drops = np.sign(crossing) * np.diff(knots)
     heights = np.concatenate(
         [np.cumsum(drops[:middle][::-1])[::-1], [0], -np.cumsum(drops[middle:])]
     )
     value = float((crossing / merged.total * drops).sum())
-    attained = float((surplus / merged.total * heights).sum())
+    attained = float((signed_mass / merged.total * heights).sum())
     lower, upper = min(attained, value) * (1 - 4 * ROUNDING), value * (1 + 4 * ROUNDING)
     witness = partial(_interpolate, knots, heights)
     return MetricResult(value, lower, upper, witness, columns, plan)
@@ -49,8 +49,8 @@ def wasserstein_on_the_line(
 def dudley_on_the_line(
     merged: Merged, columns: Columns, rtol: float, deadline: float
 ) -> MetricResult:
-    knots, shares = merged.points[:, 0], merged.surplus / merged.total
-    gaps, crossing = np.diff(knots), _crossing(merged.surplus)[0] / merged.total
+    knots, shares = merged.points[:, 0], merged.signed_mass / merged.total
+    gaps, crossing = np.diff(knots), _crossing(merged.signed_mass)[0] / merged.total
     chain, objective = Chain(gaps, crossing), Dudley(2.0)
     distance, mass = float((gaps * np.abs(crossing)).sum()), float(np.abs(shares).sum() / 2)
     flows, lower, heights = [Totals(distance, 0.0), Totals(0.0, mass)], 0.0, np.zeros(len(knots))
@@ -63,12 +63,12 @@ def dudley_on_the_line(
         if time.monotonic() > deadline:
             raise TimeLimitError(OUT_OF_TIME, *bounds())
 
-    def optimise(toll: float) -> Totals:
+    def optimise(threshold: float) -> Totals:
         nonlocal lower, heights
         still_working(f"gap {1 - lower / bounds()[1]:.1e}")
-        chain.optimise(toll)
+        chain.optimise(threshold)
         flows.append(Totals(*chain.totals))
-        candidate = objective.witness_shape(toll)[0] * chain.potentials
+        candidate = objective.witness_shape(threshold)[0] * chain.potentials
         if (attained := -float((crossing * np.diff(candidate)).sum())) > lower:
             lower, heights = attained, candidate
         return flows[-1]
@@ -82,14 +82,16 @@ def dudley_on_the_line(
     return MetricResult(objective.upper_bound(flows), *bounds(), witness, columns)
 
 
-def _crossing(surplus: Array) -> tuple[Array, int]:
-    """The surplus to the left of each gap, and the median point.
+def _crossing(signed_mass: Array) -> tuple[Array, int]:
+    """The signed mass to the left of each gap, and the median point.
 
     Sums run inwards from both ends, so that light points far out keep their digits.
     """
-    weight = np.cumsum(np.abs(surplus))
+    weight = np.cumsum(np.abs(signed_mass))
     middle = int(np.searchsorted(weight, weight[-1] / 2))
-    return np.append(np.cumsum(surplus[:middle]), -np.cumsum(surplus[:middle:-1])[::-1]), middle
+    return np.append(
+        np.cumsum(signed_mass[:middle]), -np.cumsum(signed_mass[:middle:-1])[::-1]
+    ), middle
 
 
 def _interpolate(knots: Array, heights: Array, points: Array) -> Array:
@@ -101,4 +103,4 @@ def _unweighted_plan(x: Array, y: Array) -> Any:
 
 
 def _monotone_plan(merged: Merged) -> Any:
-    return merged.plan(*match_in_order(merged.surplus, -merged.surplus))
+    return merged.plan(*match_in_order(merged.signed_mass, -merged.signed_mass))

@@ -80,7 +80,7 @@ def dudley(
     order, deadline = checked_options(metric, rtol, time_limit)
     (x, y), columns = _checked_samples(x, y)
     merged = Merged.of(x, y, x_weights, y_weights)
-    if x.shape[1] == 1 and merged.surplus.any():
+    if x.shape[1] == 1 and merged.signed_mass.any():
         result = dudley_on_the_line(merged, columns, rtol, deadline)
     else:
         result = _by_transport(merged, columns, order, rtol, deadline, bounded=True)
@@ -120,11 +120,11 @@ def _by_transport(
     *,
     bounded: bool,
 ) -> MetricResult:
-    sources, sinks = np.flatnonzero(merged.surplus > 0), np.flatnonzero(merged.surplus < 0)
+    sources, sinks = np.flatnonzero(merged.signed_mass > 0), np.flatnonzero(merged.signed_mass < 0)
     if not len(sources):
         plan = partial(merged.plan, sources, sinks, np.empty(0))
         return MetricResult(0.0, 0.0, 0.0, _zero, columns, None if bounded else plan)
-    sides = [Measure(merged.points[at], np.abs(merged.surplus[at])) for at in (sources, sinks)]
+    sides = [Measure(merged.points[at], np.abs(merged.signed_mass[at])) for at in (sources, sinks)]
     norm, diameter = Norm.spanning(order, *(side.points for side in sides))
 
     def in_user_units(*values: float) -> list[float]:

@@ -11,17 +11,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Data
-from rkhs_fast.data.rows import Borrowed, Pool, Rows, rows_at_a_time, stacked
+from rkhs_fast.data.rows import Borrowed, Pool, Rows, stacked
 from rkhs_fast.data.samples import as_points
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.jobs import collective
 from rkhs_fast.runtime.loading import importing
-from rkhs_fast.runtime.memory import require_memory
-
-_STAGING_VALUES = 1 << 22
+from rkhs_fast.runtime.memory import require_memory, rows_at_a_time
 
 
 def gram(
@@ -39,7 +37,7 @@ def gram(
            [0.6065, 1.    ]])
     """
     rows, columns = _checked(x, y)
-    kernel = Pooled(rows if columns is None else columns).resolve(kernel)
+    kernel = MedianHeuristic(rows if columns is None else columns).resolve(kernel)
     matrix = Gram.of_kernel(kernel, rows, columns)
     if out is None:
         require_memory(
@@ -52,7 +50,7 @@ def gram(
     _require_suitable(out, matrix.shape, rows, columns)
     if out.dtype == matrix.dtype and out.flags.aligned and out.strides[1] == out.itemsize:
         return matrix.store(out)
-    step = rows_at_a_time(len(columns), _STAGING_VALUES)
+    step = rows_at_a_time(len(columns))
     for start in range(0, len(rows), step):
         block = slice(start, start + step)
         values = Gram.of_kernel(kernel, rows[block], columns).store()
@@ -113,7 +111,7 @@ def _checked(x: Data, y: Data) -> tuple[Pool, Pool | None]:
 @collective
 def _agreed_kernel(kernel: Kernel | None, points: Pool) -> Kernel:
     """Ranks on different processors could round a bandwidth differently."""
-    return Pooled(points).resolve(kernel)
+    return MedianHeuristic(points).resolve(kernel)
 
 
 def _require_suitable(out: NDArray[Any], shape: tuple[int, int], *inputs: Pool) -> None:

@@ -64,17 +64,17 @@ def _sums(labels: NDArray[np.intp], weights: Array, count: int) -> NDArray[Any]:
     return sums
 
 
-def _absorb_rounding(surplus: Array, shared: Array) -> None:
-    """Cancel weights that differ only by rounding, and make the surplus sum to 0 again.
+def _absorb_rounding(signed_mass: Array, shared: Array) -> None:
+    """Cancel weights that differ only by rounding, and make the signed mass sum to 0 again.
 
     The correction goes where mass cancelled, since only there can it be a rounding. A light
     point of one sample keeps its weight, which may be far enough away to decide the answer.
     """
-    surplus[np.abs(surplus) <= ROUNDING * shared] = 0
-    if abs(excess := surplus.sum()) > 4 * ROUNDING * np.abs(surplus).sum():
-        partly = np.where(surplus != 0, shared, 0)
+    signed_mass[np.abs(signed_mass) <= ROUNDING * shared] = 0
+    if abs(excess := signed_mass.sum()) > 4 * ROUNDING * np.abs(signed_mass).sum():
+        partly = np.where(signed_mass != 0, shared, 0)
         takers = partly if abs(excess) <= ROUNDING * partly.sum() else shared
-        surplus -= excess * (takers / takers.sum())
+        signed_mass -= excess * (takers / takers.sum())
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,7 +86,7 @@ class Merged:
     """
 
     points: Array
-    surplus: Array
+    signed_mass: Array
     total: float
     labels: tuple[NDArray[np.intp], NDArray[np.intp]]
     masses: tuple[Array, Array]
@@ -104,14 +104,14 @@ class Merged:
         in_x, in_y = _sums(labels[0], p, len(points)), _sums(labels[1], q, len(points))
         total_x, total_y = in_x.sum(), in_y.sum()
         in_x, in_y = in_x * total_y, in_y * total_x
-        surplus = (in_x - in_y).astype(np.float64, copy=False)
+        signed_mass = (in_x - in_y).astype(np.float64, copy=False)
         if x_weights is not None or y_weights is not None:
-            _absorb_rounding(surplus, np.minimum(in_x, in_y).astype(np.float64))
+            _absorb_rounding(signed_mass, np.minimum(in_x, in_y).astype(np.float64))
         masses = p * float(total_y), q * float(total_x)
-        return cls(points, surplus, float(total_x * total_y), labels, masses)
+        return cls(points, signed_mass, float(total_x * total_y), labels, masses)
 
     def plan(self, sources: NDArray[Any], sinks: NDArray[Any], moved: Array) -> Any:
-        """Turn moves of the surplus between distinct points into a plan between the rows."""
+        """Turn moves of the signed mass between distinct points into a plan between the rows."""
         with importing():
             from scipy.sparse import csr_array
 

@@ -11,15 +11,16 @@ import numpy as np
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rows import Borrowed, Pool, stacked
 from rkhs_fast.data.samples import ROUNDING, as_samples, as_weights, require_two_rows
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.result import MetricResult
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import resumable
-from rkhs_fast.kernels import Energy, Kernel
+from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.kernels.geometry import Frame, middle_of
+from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.kernels.support import Extent
 from rkhs_fast.runtime.config import Precision, get_config
+from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.runtime.memory import require_memory_for_rows
 
 _CLEARLY_NEGATIVE = {"double": 1e-9, "single": 1e-4}  # well beyond the engine's accuracy
@@ -41,7 +42,7 @@ def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = Tru
     if unbiased:
         require_two_rows("the unbiased estimate", x=x, y=y)
     pooled = stacked(x, y)
-    return _from_sums(Pooled(pooled).resolve(kernel), pooled, len(x), unbiased)
+    return _from_sums(MedianHeuristic(pooled).resolve(kernel), pooled, len(x), unbiased)
 
 
 @resumable
@@ -66,11 +67,11 @@ def mmd(
     """
     (x, y), columns = as_samples(x=x, y=y, in_place=True)
     pooled, weights = signed_measure(x, y, x_weights, y_weights)
-    kernel = Pooled(pooled).resolve(kernel)
+    kernel = MedianHeuristic(pooled).resolve(kernel)
     if x_weights is None and y_weights is None:
         squared = _from_sums(kernel, pooled, len(x), unbiased=False)
     else:
-        formula = Formula(centred_expression(kernel, pooled))
+        formula = Formula(kernel.centred_expression(pooled))
         terms = weights * Gram(formula, pooled).multiply(weights[None])[0, 0]
         size = 2 * np.abs(weights * formula.diagonal(pooled)[0]).sum()
         squared = above_rounding(terms.sum(), size, formula, pooled)
@@ -90,18 +91,6 @@ def signed_measure(x: Array, y: Array, x_weights: Data, y_weights: Data) -> tupl
     ]
 
 
-def origin_for(kernel: Kernel, pooled: Pool) -> Array | float:
-    """The data's centre, wherever measuring from there leaves the kernel's MMD and HSIC unchanged.
-
-    Far from the origin, a linear or energy kernel's huge terms would cancel and leave no digits.
-    """
-    return middle_of(pooled) if kernel.has_shift_invariant_mmd and not kernel.is_stationary else 0.0
-
-
-def centred_expression(kernel: Kernel, pooled: Pool, *others: Array) -> Expression:
-    return kernel.expression(Frame((pooled, *others), origin_for(kernel, pooled)))
-
-
 def mmd2_terms(
     within_x: Any, within_y: Any, across: Any, m: int, n: int, unbiased: bool
 ) -> tuple[Any, Any]:
@@ -111,28 +100,34 @@ def mmd2_terms(
 
 
 def _from_sums(kernel: Kernel, pooled: Pool, m: int, unbiased: bool) -> float:
-    if kernel == Energy() and pooled.shape[1] == 1 and get_config().device == "cpu":
-        return _energy_on_the_line(pooled[:m][:, 0], pooled[m:][:, 0], unbiased)
-    formula, edges = Formula(centred_expression(kernel, pooled)), np.array([0, m, len(pooled)])
+    formula, edges = Formula(kernel.centred_expression(pooled)), np.array([0, m, len(pooled)])
     matrix = Gram(formula, pooled)
     (within_x, across), (_, within_y) = matrix.bin_sums(edges, diagonal=not unbiased)[0].tolist()
     value, size = mmd2_terms(within_x, within_y, across, m, len(pooled) - m, bool(unbiased))
-    return float(value) if unbiased else above_rounding(value, size, formula, pooled)
-
-
-def _energy_on_the_line(x: Array, y: Array, unbiased: bool) -> float:
-    """The V-statistic is ∫ (F − G)² for the two distribution functions, which takes a sort."""
-    require_memory_for_rows(len(x) + len(y), 64)
-    x, y = np.sort(x), np.sort(y)
-    pooled = np.concatenate([x, y])
-    order = pooled.argsort(kind="stable")  # which only merges the two runs
-    from_x = np.cumsum(order[:-1] < len(x))
-    gaps = from_x / len(x) - (np.arange(1, len(pooled)) - from_x) / len(y)
-    value = (np.diff(pooled[order]) * gaps**2).sum()
-    for side in (x, y) if unbiased else ():
-        shares = np.arange(1, len(side)) / len(side)
-        value -= (np.diff(side) * shares * (1 - shares)).sum() / (len(side) - 1)
+    if not unbiased:
+        return above_rounding(value, size, formula, pooled)
+    require_definite(value, [(kernel, pooled)], mmd2_bias(m, len(pooled) - m))
     return float(value)
+
+
+def mmd2_bias(m: int, n: int) -> float:
+    """The most by which the V-statistic exceeds the U-statistic, where k(x, x) ≤ 1."""
+    return 2 / m + 2 / n
+
+
+def require_definite(estimate: float, factors: list[tuple[Kernel, Pool]], bias: float) -> None:
+    """Refuse a U-statistic that is so negative that the V-statistic must be negative too."""
+    if estimate < 0 and any(kernel.support.extent == Extent.UNKNOWN for kernel, _ in factors):
+        diagonals = (Formula(k.centred_expression(x)).diagonal(x) for k, x in factors)
+        if estimate < -bias * math.prod(np.abs(each).max() for each in diagonals):
+            raise _not_definite(estimate)
+
+
+def _not_definite(square: float) -> ValueError:
+    return ValueError(
+        f"the kernel is not positive definite on this data: a squared norm came to {square:.3g}. "
+        "See rk.diagnose"
+    )
 
 
 def above_rounding(square: float, size: float, formula: Formula, points: Pool) -> float:
@@ -143,10 +138,7 @@ def above_rounding(square: float, size: float, formula: Formula, points: Pool) -
     if square < 0:
         largest = max(size, float(np.abs(formula.diagonal(points)[-1]).max()))
         if square < -_CLEARLY_NEGATIVE[get_config().precision] * largest:
-            raise ValueError(
-                f"the kernel is not positive definite on this data: a squared norm came to "
-                f"{square:.3g}. See rk.diagnose"
-            )
+            raise _not_definite(square)
     return float(square) if square > ROUNDING * size else 0.0
 
 
@@ -161,13 +153,13 @@ class _Witness:
     def __call__(self, points: Array) -> Array:
         if self.borrowed is not None:
             self.borrowed.require_unchanged()
-        values = self._evaluate(centred_expression(self.kernel, self.pooled, points), points)
+        values = self._evaluate(self.kernel.centred_expression(self.pooled, points), points)
         if self.kernel.is_stationary or not self.kernel.has_shift_invariant_mmd:
             return values
         # Centring moved the function by a constant, which one point reveals.
         zero = np.zeros((1, points.shape[1]))
         plain = self._evaluate(self.kernel.expression(Frame((self.pooled,))), zero)
-        centred = self._evaluate(centred_expression(self.kernel, self.pooled, zero), zero)
+        centred = self._evaluate(self.kernel.centred_expression(self.pooled, zero), zero)
         return values + (plain - centred)
 
     def _evaluate(self, expression: Expression, points: Array) -> Array:

@@ -6,9 +6,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.samples import Columns, as_points
+from rkhs_fast.data.samples import Columns, as_new_points
 from rkhs_fast.runtime.loading import cached_property
+from rkhs_fast.runtime.memory import require_memory_for_rows, rows_at_a_time
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,7 +32,13 @@ class MetricResult:
 
     def witness(self, points: Data) -> Array:
         """Evaluate a function f that attains at least `lower`. It is high where x has more mass."""
-        return self._function(as_points(points, "points", self._columns)[0])
+        rows = as_new_points(points, "points", self._columns)
+        require_memory_for_rows(len(rows), 8)
+        values, step = np.empty(len(rows)), rows_at_a_time(rows.shape[1] + 8)
+        for start in range(0, len(rows), step):
+            batch = np.require(rows[start : start + step], np.float64, ["C", "A"])
+            values[start : start + step] = self._function(batch)
+        return values
 
     @cached_property
     def plan(self) -> Any:

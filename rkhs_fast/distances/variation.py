@@ -25,12 +25,12 @@ def total_variation(
     >>> total_variation([0, 0, 1, 2], [0, 1]).value
     0.5
     """
-    (x, y), columns = as_samples(x=x, y=y)
+    (x, y), columns = as_samples(x=x, y=y, exact=True)
     needed = (len(x) + len(y)) * (18 * x.shape[1] + 70)
     require_memory(needed, "total variation", "use a sample of the rows")
     merged = Merged.of(x, y, x_weights, y_weights)
-    value = min(float(np.abs(merged.surplus).sum()) / merged.total, 2.0)
-    witness = partial(_look_up, merged.points, np.sign(merged.surplus))
+    value = min(float(np.abs(merged.signed_mass).sum()) / merged.total, 2.0)
+    witness = partial(_look_up, merged.points, np.sign(merged.signed_mass))
     return MetricResult(value, value, value, witness, columns)
 
 

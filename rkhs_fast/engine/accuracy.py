@@ -24,10 +24,10 @@ from rkhs_fast.kernels.geometry import (
 )
 
 DOUBLE = np.dtype(np.float64)
-DEPTH_CHUNK = 128
+COLUMN_CHUNK = 128
 """A sum over columns starts afresh after this many, so that its error does not grow with them.
 
-On a CPU, two panels of that depth also stay in the L1 cache.
+On a CPU, two panels of that many columns also stay in the L1 cache.
 """
 
 FARTHEST = {8: 1e300, 4: 1e36}
@@ -36,36 +36,42 @@ FARTHEST = {8: 1e300, 4: 1e36}
 # The geometry's share of the promised 1e-12 and 1e-5, by item size. The profile has the rest.
 _ERROR_BUDGET = {8: 0.75e-12, 4: 0.75e-5}
 _EPSILON = {8: 2.0**-52, 4: 2.0**-23}
-_DEEPEST_BY_DIFFERENCES = 3  # up to here they are as fast as dot products
+_MOST_COLUMNS_BY_DIFFERENCES = 3  # up to here they are as fast as dot products
 
 
-def instructions(geometry: Geometry, depth: int) -> float:
+def instructions(geometry: Geometry, n_features: int) -> float:
     """About how many instructions an entry takes, whichever method a processor picks."""
-    depth = depth if geometry.span is None else geometry.span[1] - geometry.span[0]
+    n_features = n_features if geometry.span is None else geometry.span[1] - geometry.span[0]
     if isinstance(geometry, Distance):
-        return depth * (1 if geometry.power == 2 and depth > _DEEPEST_BY_DIFFERENCES else 2)
-    return {DotProduct: depth, CoordinateProduct: 25 * depth}.get(type(geometry), 4)
+        return n_features * (
+            1 if geometry.power == 2 and n_features > _MOST_COLUMNS_BY_DIFFERENCES else 2
+        )
+    return {DotProduct: n_features, CoordinateProduct: 25 * n_features}.get(type(geometry), 4)
 
 
-def _dot_product_error(size: int, depth: int) -> float:
+def _dot_product_error(size: int, n_features: int) -> float:
     """The error of a dot product, relative to the squared norms.
 
     Roundings add up like a random walk, and this allows some eight standard deviations.
     """
-    steps = 3 + 2 * math.sqrt(min(depth, DEPTH_CHUNK)) + 2 * math.sqrt(depth // DEPTH_CHUNK)
+    steps = (
+        3 + 2 * math.sqrt(min(n_features, COLUMN_CHUNK)) + 2 * math.sqrt(n_features // COLUMN_CHUNK)
+    )
     return steps * _EPSILON[size]
 
 
-def dot_product_arithmetic(geometry: DotProduct, depth: int, dtype: np.dtype[Any]) -> np.dtype[Any]:
-    error = geometry.degree * _dot_product_error(dtype.itemsize, depth)
+def dot_product_arithmetic(
+    geometry: DotProduct, n_features: int, dtype: np.dtype[Any]
+) -> np.dtype[Any]:
+    error = geometry.degree * _dot_product_error(dtype.itemsize, n_features)
     return dtype if error < _ERROR_BUDGET[dtype.itemsize] else DOUBLE
 
 
 def can_round_points(
-    geometry: CoordinateProduct, depth: int, largest_norm: float, dtype: np.dtype[Any]
+    geometry: CoordinateProduct, n_features: int, largest_norm: float, dtype: np.dtype[Any]
 ) -> bool:
     """Rounding the points moves the product by at most an epsilon times their L1 norms."""
-    roundings = depth * geometry.rounding + largest_norm
+    roundings = n_features * geometry.rounding + largest_norm
     return bool(roundings * _EPSILON[dtype.itemsize] < _ERROR_BUDGET[dtype.itemsize])
 
 
@@ -93,18 +99,16 @@ class Accuracy(NamedTuple):
     noise: float
 
     @classmethod
-    def of(
-        cls, geometry: Distance, few: Array, size: int, deepest_worth_differences: float
-    ) -> Accuracy:
+    def of(cls, geometry: Distance, few: Array, size: int, differences_up_to: float) -> Accuracy:
         """Choose a method for points like `few`, which are to be centred on their middle.
 
-        Up to the depth given, differences beat dot products that need many repairs.
+        Up to the number of columns given, differences beat dot products that need many repairs.
         """
         # The L1 norm bounds the rounding of a largest difference too.
-        power, depth = 2 if geometry.power == 2 else 1, few.shape[1]
-        error, budget = _dot_product_error(size, depth), _ERROR_BUDGET[size]
-        by_dot_products = power == 2 and depth > _DEEPEST_BY_DIFFERENCES
-        if by_dot_products and size == 4 and depth <= deepest_worth_differences:
+        power, n_features = 2 if geometry.power == 2 else 1, few.shape[1]
+        error, budget = _dot_product_error(size, n_features), _ERROR_BUDGET[size]
+        by_dot_products = power == 2 and n_features > _MOST_COLUMNS_BY_DIFFERENCES
+        if by_dot_products and size == 4 and n_features <= differences_up_to:
             with np.errstate(over="ignore"):
                 norms = np.square((few - middle_of(few)) * geometry.scale).sum(axis=1)
             by_dot_products = not geometry.relative and bool(np.mean(norms > budget / error) <= 0.1)

@@ -10,7 +10,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-ORBIT = 48
+RUN = 16
+"""The positions that the xor part of a shift mixes."""
+ORBIT = 3 * RUN
 _POSITIONS = np.arange(ORBIT)
 SHIFTED = (_POSITIONS[:, None] // 16 + _POSITIONS // 16) % 3 * 16 + (
     _POSITIONS[:, None] ^ _POSITIONS

@@ -4,38 +4,37 @@ from __future__ import annotations
 
 import itertools
 import math
-from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.rows import Pool, panels, reordered, side_by_side
+from rkhs_fast.data.rows import Pool, reordered, side_by_side
 from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.distances.hsic import (
-    Variable,
+    KernelVariable,
     as_pairs,
     hsic_terms,
     joint_expressions,
+    require_definite_pair,
     size_of_product,
 )
-from rkhs_fast.distances.mmd import centred_expression
-from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import resumable
+from rkhs_fast.engine import Gram, StoredMatrices
 from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
-from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.result import (
     IndependenceResult,
     check_options,
+    max_statistic_test,
     progress_of,
-    weigh_evidence,
 )
 from rkhs_fast.kernels import Kernel, Linear
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.jobs import resumable
+from rkhs_fast.runtime.jobs.sums import sum_of
 from rkhs_fast.runtime.loading import importing
-from rkhs_fast.runtime.memory import memory_limit, require_memory
+from rkhs_fast.runtime.memory import memory_limit, panels, require_memory
 
 _FEWEST_ROWS_TO_SHIFT = 144  # fewer orbits than three would lose power
 _MOST_ROWS_STORED = 2048
@@ -76,6 +75,7 @@ def hsic_test(
             first, second = first.resolved(), second.resolved()
             kernels = first.kernel, second.kernel
             statistics, tolerance = _resampled_hsic(first, second, how, count, rng)
+            require_definite_pair(statistics[0], first, second)
         else:
             kernels, statistics, tolerance = _on_features((first, second), rank, how, count, rng)
     return IndependenceResult(
@@ -83,7 +83,7 @@ def hsic_test(
         method=how,
         rank=rank,
         _depths=(first.points.shape[1], second.points.shape[1]),
-        **weigh_evidence(
+        **max_statistic_test(
             statistics[None], np.array([tolerance]), [kernels], complete=how == "exact"
         ),
     )
@@ -101,7 +101,11 @@ def _require_room(n: int, how: str, count: int, rank: int | None) -> None:
 
 
 def _on_features(
-    variables: tuple[Variable, Variable], rank: int, how: str, count: int, rng: np.random.Generator
+    variables: tuple[KernelVariable, KernelVariable],
+    rank: int,
+    how: str,
+    count: int,
+    rng: np.random.Generator,
 ) -> tuple[tuple[Kernel, Kernel], Array, float]:
     """`_resampled_hsic` at a low rank, with the kernels that it chose."""
     with importing():
@@ -114,17 +118,17 @@ def _on_features(
     if len(samples[0]) > _MOST_ROWS_STORED:
         return kernels, *hsic_at_rank(maps, samples, how, count, rng)
     left, right = (
-        Variable(f(points[:]), Linear()) for f, points in zip(maps, samples, strict=True)
+        KernelVariable(f(points[:]), Linear()) for f, points in zip(maps, samples, strict=True)
     )
     return kernels, *_resampled_hsic(left, right, how, count, rng)
 
 
 def _resampled_hsic(
-    first: Variable, second: Variable, how: str, count: int, rng: np.random.Generator
+    first: KernelVariable, second: KernelVariable, how: str, count: int, rng: np.random.Generator
 ) -> tuple[Array, float]:
     """Return the statistics, the observed one first, and how far rounding may move them."""
     n = len(first.points)
-    formulas = [Formula(centred_expression(side.kernel, side.points)) for side in (first, second)]
+    formulas = [Formula(side.kernel.centred_expression(side.points)) for side in (first, second)]
     sides = list(zip(formulas, (first.points, second.points), strict=True))
     size = size_of_product(*(formula.diagonal(points) for formula, points in sides))
     is_stored = False
@@ -148,7 +152,7 @@ def _resampled_hsic(
 
 
 def _under_shifts(
-    first: Variable, second: Variable, count: int, rng: np.random.Generator
+    first: KernelVariable, second: KernelVariable, count: int, rng: np.random.Generator
 ) -> tuple[Array, Array, Array]:
     n = len(first.points)
     sizes = orbit_sizes(n)
@@ -191,12 +195,12 @@ def _from_stored(
         np.fill_diagonal(matrix, 0)
     row_sums = matrices.sum(axis=2)
     row_products = np.einsum("i,bi->b", row_sums[0], row_sums[1].take(orders))
-    return Gram.permuted_sums(matrices[0], matrices[1], orders), row_products, row_sums
+    return StoredMatrices(matrices).permuted_sums(orders), row_products, row_sums
 
 
 def _pass_by_pass(
-    first: Variable,
-    second: Variable,
+    first: KernelVariable,
+    second: KernelVariable,
     sides: list[tuple[Formula, Pool]],
     count: int,
     rng: np.random.Generator,
@@ -207,26 +211,25 @@ def _pass_by_pass(
         [Gram(f, points).multiply(ones)[0] - f.diagonal(points) for f, points in sides]
     )
     seed = int(rng.integers(1 << 62))
-    passes = _Passes(Formula(k * l), first.points, second.points, row_sums, count + 1, seed)
-    products, row_products = sum_of(passes, count + 1, (2, count + 1), 4.0 * n * n * count)
+    inputs = Formula(k * l), first.points, second.points, row_sums, count + 1, seed
+    products, row_products = sum_of(
+        "permuted_passes",
+        1,
+        _one_pass,
+        *inputs,
+        count=count + 1,
+        shape=(2, count + 1),
+        cost=4.0 * n * n * count,
+    )
     return products, row_products, row_sums
 
 
-@dataclass(frozen=True, eq=False)
-class _Passes:
-    """One pass over all pairs for each permutation."""
-
-    product: Formula
-    x: Pool
-    y: Pool
-    row_sums: Array
-    count: int
-    seed: int
-
-    def __call__(self, draw: int) -> Array:
-        n, sums = len(self.x), np.zeros((2, self.count))
-        order = _order(n, self.seed, draw)
-        matrix = Gram(self.product, side_by_side(self.x, reordered(self.y, order)))
-        sums[0, draw] = matrix.bin_sums(np.array([0, n]), diagonal=False).item()
-        sums[1, draw] = (self.row_sums[0] * self.row_sums[1, order]).sum()
-        return sums
+def _one_pass(
+    product: Formula, x: Pool, y: Pool, row_sums: Array, count: int, seed: int, draw: int
+) -> Array:
+    """One pass over all pairs, under one of `count` permutations."""
+    sums, order = np.zeros((2, count)), _order(len(x), seed, draw)
+    matrix = Gram(product, side_by_side(x, reordered(y, order)))
+    sums[0, draw] = matrix.bin_sums(np.array([0, len(x)]), diagonal=False).item()
+    sums[1, draw] = (row_sums[0] * row_sums[1, order]).sum()
+    return sums

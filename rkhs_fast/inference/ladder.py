@@ -9,11 +9,11 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.rows import Pool
-from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.distances.mmd import origin_for
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Gaussian, Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.runtime.jobs.descriptions import Description
 
 LADDER = (2, 1, 1 / 2, 1 / 4, 1 / 8, 1 / 16, 1 / 32)
 """The default test's bandwidths, as multiples of the median."""
@@ -30,7 +30,7 @@ class Kernels:
     @classmethod
     def of(cls, given: Any, points: Pool) -> Kernels:
         """`given` is a kernel, a list of them, or None for the ladder."""
-        pooled = Pooled(points)
+        pooled = MedianHeuristic(points)
         if given is None:
             median = np.asarray(pooled.on_scaled_columns(Gaussian()).bandwidth)
             each: list[Kernel] = [Gaussian(factor * median) for factor in LADDER]
@@ -38,7 +38,11 @@ class Kernels:
             each = list(map(pooled.resolve, given if isinstance(given, list | tuple) else [given]))
         if not each:
             raise ValueError("the list of kernels is empty")
-        return cls(each, [origin_for(kernel, points) for kernel in each], given is None)
+        return cls(each, [kernel.origin_for(points) for kernel in each], given is None)
+
+    def description(self) -> Description:
+        fields = {"kernels": self.each, "origins": self.origins, "ladder": self.is_ladder}
+        return Description("kernel list", fields)
 
     @property
     def reference(self) -> Kernel:

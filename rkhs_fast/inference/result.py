@@ -10,7 +10,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.parameters import checked_count
-from rkhs_fast.distances.hsic import SAME_CLASS
+from rkhs_fast.distances.hsic import DELTA_KERNEL
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.diagnosis import diagnose
 from rkhs_fast.runtime.progress import Progress
@@ -122,8 +122,8 @@ class IndependenceResult(TestResult):
         """What the test cannot detect, if either kernel is known not to be characteristic."""
         spots = [
             f"a dependence that shows in {name} only as {spot}"
-            for name, kernel, depth in zip("xy", self.kernel, self._depths, strict=True)
-            if (spot := diagnose(kernel, dim=depth).blind_spot)
+            for name, kernel, n_features in zip("xy", self.kernel, self._depths, strict=True)
+            if (spot := diagnose(kernel, dim=n_features).blind_spot)
         ]
         return ", or ".join(spots) or None
 
@@ -136,7 +136,7 @@ class IndependenceResult(TestResult):
         return self.kernel[1]  # type: ignore[no-any-return]
 
     def __repr__(self) -> str:
-        x, y = ("equal classes" if each is SAME_CLASS else each for each in self.kernel)
+        x, y = ("equal classes" if each is DELTA_KERNEL else each for each in self.kernel)
         return self._describe("HSIC independence test", "HSIC", "pairings", f"{x} and {y}")
 
 
@@ -158,13 +158,14 @@ def progress_of(label: str, method: str, rank: int | None) -> Progress:
     return Progress(label, advice=advice if rank is None or method != "auto" else "lower rank")
 
 
-def weigh_evidence(
+def max_statistic_test(
     statistics: Array, tolerances: Array, kernels: Sequence[Any], *, complete: bool
 ) -> dict[str, Any]:
     """Return a result's statistic, pvalue, null_distribution and rungs.
 
     `statistics` is indexed [kernel, resample], with the observed one first. `complete` says that
-    the resamples are all there are. Statistics within a kernel's tolerance count as ties.
+    the resamples are all there are. The largest z-score combines the kernels (Westfall and Young,
+    1993). Statistics within a kernel's tolerance count as ties.
     """
     # Each step treats all resamples alike, so the observed one stays exchangeable with the rest.
     centred = statistics - statistics.mean(axis=1, keepdims=True)

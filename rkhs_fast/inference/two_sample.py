@@ -10,13 +10,18 @@ import numpy as np
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rows import stacked
 from rkhs_fast.data.samples import as_samples, require_two_rows
-from rkhs_fast.distances.mmd import mmd2_terms
-from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import resumable
+from rkhs_fast.distances.mmd import mmd2_bias, mmd2_terms, require_definite
+from rkhs_fast.engine import Gram, StoredMatrices
 from rkhs_fast.inference.ladder import LADDER, Kernels
-from rkhs_fast.inference.result import TwoSampleResult, check_options, progress_of, weigh_evidence
+from rkhs_fast.inference.result import (
+    TwoSampleResult,
+    check_options,
+    max_statistic_test,
+    progress_of,
+)
 from rkhs_fast.inference.splits import Splits, draw_splits
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.runtime.loading import importing
 from rkhs_fast.runtime.memory import require_memory_for_rows
 
@@ -61,6 +66,8 @@ def mmd_test(
             kernels = Kernels.of(kernel, points)
             matrix = Gram(kernels.formula(points), points)
             statistics, tolerances = _resampled_mmd2(matrix, splits, len(small), len(large))
+            for each, observed in zip(kernels.each, statistics[:, 0].tolist(), strict=True):
+                require_definite(observed, [(each, points)], mmd2_bias(len(x), len(y)))
         else:
             with importing():
                 from rkhs_fast.inference.low_rank.two_sample import mmd2_at_rank  # imports SciPy
@@ -71,18 +78,20 @@ def mmd_test(
         method=splits.method,
         rank=rank,
         _depths=(x.shape[1],),
-        **weigh_evidence(statistics, tolerances, kernels.each, complete=splits.method == "exact"),
+        **max_statistic_test(
+            statistics, tolerances, kernels.each, complete=splits.method == "exact"
+        ),
     )
 
 
 def _resampled_mmd2(matrix: Gram, splits: Splits, m: int, n: int) -> tuple[Array, Array]:
     """Return the U-statistics, indexed [kernel, split], and how far rounding may move each."""
     if splits.edges is None:
-        within, touching = matrix.subset_sums(splits.members, diagonal=False)
+        within, subset_row_sums = matrix.subset_sums(splits.members, diagonal=False)
     else:
-        bins = Gram.of_matrices(matrix.bin_sums(splits.edges, diagonal=False))
-        within, touching = bins.subset_sums(splits.members, diagonal=True)
-    total, within, across = within[:, -1:], within[:, :-1], (touching - within)[:, :-1]
+        bins = StoredMatrices(matrix.bin_sums(splits.edges, diagonal=False))
+        within, subset_row_sums = bins.subset_sums(splits.members, diagonal=True)
+    total, within, across = within[:, -1:], within[:, :-1], (subset_row_sums - within)[:, :-1]
     statistics, sizes = mmd2_terms(within, total - within - 2 * across, across, m, n, True)
     # The kernel values' own rounding averages out over the rows; that of the totals does not.
     rounding = 32 * (np.finfo(np.float64).eps + float(np.finfo(matrix.dtype).eps) / m)

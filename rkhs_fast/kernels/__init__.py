@@ -1,5 +1,6 @@
 """Kernels: small frozen objects that `+`, `*` and positive scaling combine."""
 
+from rkhs_fast.kernels.bandwidths import Stationary
 from rkhs_fast.kernels.base import Constant, Kernel, Product, Scaled, Sum
 from rkhs_fast.kernels.nonstationary import Energy, Linear, Polynomial
 from rkhs_fast.kernels.radial import Radial
@@ -10,7 +11,6 @@ from rkhs_fast.kernels.stationary import (
     Laplacian,
     Matern,
     Sinc,
-    Stationary,
 )
 
 __all__ = [

@@ -8,9 +8,12 @@ from dataclasses import dataclass, replace
 from numbers import Real
 from typing import Any
 
+from rkhs_fast.aliases import Array
 from rkhs_fast.data.parameters import checked_number
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.kernels.expression import Expression, number
-from rkhs_fast.kernels.geometry import Frame
+from rkhs_fast.kernels.geometry import Frame, middle_of
+from rkhs_fast.kernels.support import Extent, Support
 
 
 class Kernel(ABC):
@@ -42,6 +45,30 @@ class Kernel(ABC):
     def ceiling(self) -> float | None:
         """A number K with 0 ≤ k(x, y) ≤ K everywhere, or None if none is known."""
         return None
+
+    @property
+    def linear_factor(self) -> float | None:
+        """c, if k(x, y) = c·⟨x, y⟩. The points are then its features, up to that scale."""
+        return None
+
+    @property
+    def support(self) -> Support:
+        """Where the spectrum lies. A subclass may have another formula, so it inherits none."""
+        return self._support() if "_support" in vars(type(self)) else Kernel._support(self)
+
+    def _support(self) -> Support:
+        return Support(Extent.UNKNOWN)
+
+    def origin_for(self, points: Pool) -> Array | float:
+        """The points' centre, if measuring from there leaves the MMD and HSIC unchanged.
+
+        Far from the origin, a linear or energy kernel's huge terms would cancel to no digits.
+        """
+        return middle_of(points) if self.has_shift_invariant_mmd and not self.is_stationary else 0.0
+
+    def centred_expression(self, points: Pool, *others: Array) -> Expression:
+        """`expression`, measured from `origin_for(points)`."""
+        return self.expression(Frame((points, *others), self.origin_for(points)))
 
     def map_terms(self, function: Callable[[Kernel], Kernel]) -> Kernel:
         """The same sums, products and scalings, of `function` applied to each basic kernel."""
@@ -105,6 +132,9 @@ class Constant(Kernel):
     def is_stationary(self) -> bool:
         return True
 
+    def _support(self) -> Support:
+        return Support(Extent.ZERO) if self.value else Support(Extent.EMPTY, frozenset())
+
 
 @dataclass(frozen=True, repr=False)
 class _Pair(Kernel):
@@ -141,6 +171,14 @@ class Sum(_Pair):
     def __repr__(self) -> str:
         return f"{self.left!r} + {self.right!r}"
 
+    @property
+    def linear_factor(self) -> float | None:
+        left, right = self.left.linear_factor, self.right.linear_factor
+        return left and right and left + right
+
+    def _support(self) -> Support:
+        return self.left.support.of_sum(self.right.support)
+
 
 class Product(_Pair):
     """`left * right`."""
@@ -155,6 +193,9 @@ class Product(_Pair):
 
     def __repr__(self) -> str:
         return f"{_as_factor(self.left)} * {_as_factor(self.right)}"
+
+    def _support(self) -> Support:
+        return self.left.support.of_product(self.right.support)
 
 
 @dataclass(frozen=True, repr=False)
@@ -191,6 +232,13 @@ class Scaled(Kernel):
 
     def __repr__(self) -> str:
         return f"{self.factor!r} * {_as_factor(self.kernel)}"
+
+    @property
+    def linear_factor(self) -> float | None:
+        return self.kernel.linear_factor and self.factor * self.kernel.linear_factor
+
+    def _support(self) -> Support:
+        return self.kernel.support
 
 
 def _as_factor(kernel: Kernel) -> str:

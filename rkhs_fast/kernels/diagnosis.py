@@ -7,10 +7,10 @@ from typing import Literal
 
 import numpy as np
 
+from rkhs_fast.kernels.bandwidths import dimension_of
 from rkhs_fast.kernels.base import Kernel, require_kernel
 from rkhs_fast.kernels.radial import Radial
-from rkhs_fast.kernels.stationary import dimension_of
-from rkhs_fast.kernels.support import Extent, Support, support_of
+from rkhs_fast.kernels.support import Extent, Support
 from rkhs_fast.runtime.loading import cached_property, importing
 
 _VERDICTS = {True: "yes", False: "no", None: "unknown"}
@@ -81,7 +81,7 @@ def diagnose(
     dim = dimension_of(require_kernel(kernel), dim)
     if domain not in ("all", "compact"):
         raise ValueError(f"domain must be 'all' or 'compact', not {domain!r}")
-    support = support_of(kernel)
+    support = kernel.support
     # A measure on a compact set, such as finitely many points, has an analytic transform, which
     # any band determines.
     on_compact = None if support.extent == Extent.UNKNOWN else support.extent >= Extent.BAND

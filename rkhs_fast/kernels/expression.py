@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable
 from typing import TypeAlias
 
+from rkhs_fast.runtime.jobs.descriptions import Description
+
 Operand: TypeAlias = "Expression | float"
 
 
@@ -26,6 +28,9 @@ class Expression:
     def __init__(self, operation: str, *operands: Operand) -> None:
         self.operation = operation
         self.operands = operands
+
+    def description(self) -> Description:
+        return Description("operation", {"name": self.operation, "operands": self.operands})
 
     __add__, __radd__ = _binary("add"), _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("subtract"), _binary("subtract", reflected=True)

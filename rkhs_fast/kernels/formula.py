@@ -12,10 +12,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.kernels.expression import Expression, Operand
 from rkhs_fast.kernels.geometry import Distance, Geometry
+from rkhs_fast.runtime.jobs.descriptions import Description
 from rkhs_fast.runtime.loading import importing
+from rkhs_fast.runtime.memory import panels
 
 T = TypeVar("T")
 
@@ -62,7 +64,15 @@ class Formula:
         self._shared = _shared_distances(outputs)
         indices = tuple(self._flatten(output) for output in outputs)
         self.program = Program(tuple(self._steps), indices)
-        del self._steps, self._seen, self._shared  # what is left pickles alike in any process
+        del (
+            self._steps,
+            self._seen,
+            self._shared,
+        )  # they hold addresses, which mean nothing to another rank
+
+    def description(self) -> Description:
+        fields = {"geometries": self.geometries, "numbers": self.numbers, "program": self.program}
+        return Description("formula", fields)
 
     def diagonal(self, points: Pool) -> Array:
         """Each output for each point paired with itself, in double precision."""
@@ -133,7 +143,7 @@ def _shared_distances(outputs: Sequence[Expression]) -> dict[int, Expression]:
         scales = [scale for scale, _ in group]
         if len(group) > 1 and max(scales) < _SHARED_SCALE_RANGE * min(scales):
             finest = Distance(power, max(scales), relative=any(d.relative for _, d in group))
-            finest.span = span
+            finest.span, finest.is_shared = span, True
             for scale, distance in group:
                 replacements[id(distance)] = finest * (scale / max(scales)) ** power
     return replacements

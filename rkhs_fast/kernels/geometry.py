@@ -8,13 +8,16 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.kernels.expression import Expression
+from rkhs_fast.runtime.jobs.descriptions import Description
 from rkhs_fast.runtime.loading import cached_property
+from rkhs_fast.runtime.memory import panels
 
 
 @dataclass(frozen=True)
@@ -64,6 +67,13 @@ class Geometry(Expression):
         self.scale = scale
         self.origin = origin
 
+    def description(self) -> Description:
+        return self._described("input")
+
+    def _described(self, name: str, **fields: Any) -> Description:
+        place = {"scale": self.scale, "origin": self.origin}
+        return Description(name, place | fields | {"span": self.span})
+
     def columns_of(self, points: Array) -> Array:
         return points if self.span is None else points[:, slice(*self.span)].copy()
 
@@ -84,13 +94,20 @@ class Distance(Geometry):
 
     The engine may trade digits of a small distance for speed where the profile's slope is at
     most about 1. A profile that is steeper near 0, like a square root, asks for `relative`
-    accuracy.
+    accuracy. One that `is_shared` stands for several that differ only in scale.
     """
+
+    is_shared = False
 
     def __init__(self, power: float, scale: Array | float, *, relative: bool = False) -> None:
         super().__init__(scale)
         self.power = power
         self.relative = relative
+
+    def description(self) -> Description:
+        return self._described(
+            "distance", power=self.power, relative=self.relative, shared=self.is_shared
+        )
 
     def diagonal(self, points: Array) -> Array:
         return np.zeros(len(points))
@@ -103,6 +120,9 @@ class DotProduct(Geometry):
         super().__init__(scale, origin)
         self.degree = degree
 
+    def description(self) -> Description:
+        return self._described("dot product", degree=self.degree)
+
     def diagonal(self, points: Array) -> Array:
         return self._squared_norms(points)
 
@@ -112,6 +132,9 @@ class NormSum(Geometry):
 
     def diagonal(self, points: Array) -> Array:
         return 2 * np.sqrt(self._squared_norms(points))
+
+    def description(self) -> Description:
+        return self._described("norm sum")
 
 
 class CoordinateProduct(Geometry):
@@ -127,16 +150,8 @@ class CoordinateProduct(Geometry):
         self.factor = factor(Geometry())
         self.rounding = rounding
 
+    def description(self) -> Description:
+        return self._described("coordinate product", factor=self.factor, rounding=self.rounding)
+
     def diagonal(self, points: Array) -> Array:
         return np.ones(len(points))
-
-
-class Stored(Geometry):
-    """The entries of a matrix that is already in memory."""
-
-    def __init__(self, matrix: Array) -> None:
-        super().__init__()
-        self.matrix = matrix
-
-    def diagonal(self, points: Array) -> Array:
-        return np.diagonal(self.matrix)

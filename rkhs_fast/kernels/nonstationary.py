@@ -10,6 +10,7 @@ from rkhs_fast.data.parameters import checked_number
 from rkhs_fast.kernels.base import Kernel
 from rkhs_fast.kernels.expression import Expression, sqrt
 from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame, NormSum
+from rkhs_fast.kernels.support import Extent, Support
 
 
 @dataclass(frozen=True)
@@ -22,6 +23,13 @@ class Linear(Kernel):
     @property
     def has_shift_invariant_mmd(self) -> bool:
         return True
+
+    @property
+    def linear_factor(self) -> float | None:
+        return 1.0
+
+    def _support(self) -> Support:
+        return Support(Extent.ZERO, frozenset([1]))
 
 
 @dataclass(frozen=True)
@@ -47,10 +55,14 @@ class Polynomial(Kernel):
     def has_shift_invariant_mmd(self) -> bool:
         return self.degree == 1
 
+    def _support(self) -> Support:
+        lowest = 0 if self.offset else self.degree
+        return Support(Extent.ZERO, frozenset(range(lowest, self.degree + 1)))
+
 
 @dataclass(frozen=True)
 class Energy(Kernel):
-    """k = (‖x‖ + ‖y‖ − ‖x − y‖) / 2. Its MMD² is half the energy distance."""
+    """k = (‖x‖ + ‖y‖ − ‖x − y‖) / 2. Its MMD² is half the energy distance (Székely, 2004)."""
 
     def expression(self, frame: Frame) -> Expression:
         scale = 1 / frame.unit
@@ -60,3 +72,7 @@ class Energy(Kernel):
     @property
     def has_shift_invariant_mmd(self) -> bool:
         return True
+
+    def _support(self) -> Support:
+        """Like Gaussian·Linear, it misses only a mass at the origin."""
+        return Support(Extent.ALL, frozenset([1]))

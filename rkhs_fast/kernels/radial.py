@@ -9,11 +9,13 @@ from typing import Any, ClassVar
 import numpy as np
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.kernels.bandwidths import Bandwidth, Stationary
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, DotProduct, Frame
-from rkhs_fast.kernels.stationary import Bandwidth, Stationary
 from rkhs_fast.kernels.tracing import trace
+from rkhs_fast.runtime.jobs.descriptions import Description
+from rkhs_fast.runtime.loading import importing
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,11 @@ class Radial(Stationary):
         super().__post_init__()
         trace(self.profile, Distance(2, 1.0))  # a profile that cannot compile fails here
 
+    def description(self) -> Description:
+        formula = Formula(Radial(self.profile).expression(Frame(())))
+        fields = {"bandwidth": self.bandwidth, "profile": formula}
+        return Description("radial kernel", fields, shared=(self.profile,))
+
     def values(self, radii: Array) -> Array:
         """k at ‖t‖₂ = radii."""
         formula = Formula(trace(self.profile, DotProduct(1.0, 0.0)))
@@ -45,3 +52,21 @@ class Radial(Stationary):
 
     def expression(self, frame: Frame) -> Expression:
         return trace(self.profile, Distance(2, self._scale(), relative=True))
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        with importing():
+            from rkhs_fast.kernels import profiles  # imports SciPy, which is slow
+
+        return profiles.draw(self.values, shape, rng)
+
+    def spectral_density(self, frequencies: Array) -> Array:
+        """It is found numerically, and is negative where the profile is not positive definite."""
+        with importing():
+            from rkhs_fast.kernels import profiles
+
+        bandwidths = np.broadcast_to(self.bandwidth, frequencies.shape[1])
+        with np.errstate(over="ignore", divide="ignore"):
+            lengths = np.linalg.norm(frequencies * bandwidths, axis=1)
+            return np.asarray(
+                profiles.density(self.values, lengths, len(bandwidths)) * bandwidths.prod()
+            )

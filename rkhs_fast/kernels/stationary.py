@@ -1,111 +1,26 @@
-"""Kernels of t = (x − y) / bandwidth. All have k(x, x) = 1."""
+"""Kernels of t = (x − y) / bandwidth. All have k(x, x) = 1.
+
+Each holds its formula and its spectrum at a bandwidth of 1 (Rasmussen and Williams, 2006, §4.2).
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, TypeAlias
+from typing import ClassVar
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.parameters import checked_count, checked_number
-from rkhs_fast.data.tensors import on_host
-from rkhs_fast.kernels.base import Kernel
+from rkhs_fast.kernels.bandwidths import Bandwidth, Stationary
 from rkhs_fast.kernels.expression import Expression, decay, maximum, minimum, sin, sqrt
 from rkhs_fast.kernels.geometry import CoordinateProduct, Distance, Frame
-
-Bandwidth: TypeAlias = Any
-"""A positive number, one for each column, or "median"."""
+from rkhs_fast.kernels.support import Extent, Support
+from rkhs_fast.runtime.loading import importing
 
 _LN2 = math.log(2)
-_SMALLEST_BANDWIDTH = 1e-300  # its reciprocal must stay finite
 _HIGHEST_SPLINE_ORDER = 15
-
-
-class Stationary(Kernel):
-    """A kernel with a bandwidth."""
-
-    bandwidth: Bandwidth
-    norm: ClassVar[int] = 2
-    """The median rule measures distances in this p-norm."""
-    is_non_negative: ClassVar[bool] = True
-    is_separable: ClassVar[bool] = False
-    """Whether k is a product of one factor for each column."""
-
-    def __post_init__(self) -> None:
-        self._store("bandwidth", _checked_bandwidth(on_host(self.bandwidth, "bandwidth")))
-
-    @property
-    def is_stationary(self) -> bool:
-        return True
-
-    @property
-    def ceiling(self) -> float | None:
-        return 1.0 if self.is_non_negative else None
-
-    def __str__(self) -> str:
-        """The repr, with the bandwidth rounded and a long list of them cut short."""
-        if isinstance(self.bandwidth, str):
-            return repr(self)
-        values = [f"{value:.4g}" for value in np.ravel(self.bandwidth)[:4]]
-        text = values[0]
-        if isinstance(self.bandwidth, tuple):
-            text = f"({', '.join(values if len(self.bandwidth) <= 4 else [*values[:3], '...'])})"
-        return repr(self).replace(f"bandwidth={self.bandwidth!r}", f"bandwidth={text}")
-
-    def _scale(self, factor: float = 1.0) -> Array | float:
-        """factor / bandwidth. A constant folded in here costs nothing for each pair."""
-        if isinstance(self.bandwidth, float):
-            return factor / self.bandwidth
-        return factor / np.array(self.bandwidth, np.float64)
-
-
-def is_data_driven(kernel: Kernel) -> bool:
-    """Whether some bandwidth in the kernel is still "median"."""
-    return any(getattr(term, "bandwidth", None) == "median" for term in kernel.terms)
-
-
-def dimension_of(kernel: Kernel, dim: int) -> int:
-    """Check `dim`. Bandwidths for each column replace the default of 1 by their number."""
-    dim = checked_count(dim, "dim")
-    bandwidths = [getattr(term, "bandwidth", None) for term in kernel.terms]
-    counts = [len(each) for each in bandwidths if isinstance(each, tuple)]
-    dim = counts[0] if counts and dim == 1 else dim
-    if wrong := [count for count in counts if count != dim]:
-        raise ValueError(f"the kernel has {wrong[0]} bandwidths, for {dim} columns")
-    return dim
-
-
-def map_bandwidths(kernel: Kernel, function: Callable[[Bandwidth], Bandwidth]) -> Kernel:
-    """The same kernel, with `function` applied to each bandwidth."""
-
-    def change(term: Any) -> Any:
-        has_one = isinstance(term, Stationary)
-        return replace(term, bandwidth=function(term.bandwidth)) if has_one else term
-
-    return kernel.map_terms(change)
-
-
-def on_columns(kernel: Kernel, columns: Sequence[int]) -> Kernel:
-    """The kernel that sees only some of the columns, each at the bandwidth that it had."""
-    return map_bandwidths(kernel, lambda h: [h[at] for at in columns] if type(h) is tuple else h)
-
-
-def _checked_bandwidth(bandwidth: Bandwidth) -> float | tuple[float, ...] | str:
-    if isinstance(bandwidth, str):
-        if bandwidth == "median":
-            return bandwidth
-    elif np.ndim(bandwidth) <= 1 and len(np.ravel(bandwidth)):
-        values = [checked_number(value, "bandwidth") for value in np.ravel(bandwidth).tolist()]
-        if min(values) < _SMALLEST_BANDWIDTH:
-            raise ValueError(f"bandwidth must be at least {_SMALLEST_BANDWIDTH}, not {min(values)}")
-        return tuple(values) if np.ndim(bandwidth) else values[0]
-    raise ValueError(
-        f"bandwidth must be a number, one number for each column, or 'median', not {bandwidth!r}"
-    )
 
 
 @dataclass(frozen=True)
@@ -124,6 +39,15 @@ class Gaussian(Stationary):
         ratios = [np.ravel(self.bandwidth)[0] / np.ravel(other.bandwidth)[0] for other in others]
         return [decay(distance), *(decay(distance * float(ratio) ** 2) for ratio in ratios)]
 
+    def _support(self) -> Support:
+        return Support(Extent.ALL)
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        return rng.standard_normal(shape)
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        return np.asarray(-(np.square(frequencies) + math.log(2 * math.pi)).sum(axis=1) / 2)
+
 
 @dataclass(frozen=True)
 class Laplacian(Stationary):
@@ -135,6 +59,15 @@ class Laplacian(Stationary):
 
     def expression(self, frame: Frame) -> Expression:
         return decay(Distance(1, self._scale(1 / _LN2)))
+
+    def _support(self) -> Support:
+        return Support(Extent.ALL)
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        return rng.standard_cauchy(shape)
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        return np.asarray(-np.log(math.pi * (1 + np.square(frequencies))).sum(axis=1))
 
 
 @dataclass(frozen=True)
@@ -161,6 +94,17 @@ class Matern(Stationary):
         slope = _LN2 if self.nu == 1.5 else _LN2 + halvings * (_LN2**2 / 3)
         return (1.0 + halvings * slope) * decay(halvings)
 
+    def _support(self) -> Support:
+        return Support(Extent.ALL)
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        return rng.standard_normal(shape) / np.sqrt(rng.gamma(self.nu, 1 / self.nu, (shape[0], 1)))
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        nu, half, squared = self.nu, frequencies.shape[1] / 2, np.square(frequencies).sum(axis=1)
+        peak = math.lgamma(nu + half) - math.lgamma(nu) - half * math.log(2 * nu * math.pi)
+        return np.asarray(peak - (nu + half) * np.log1p(squared / (2 * nu)))
+
 
 @dataclass(frozen=True)
 class InverseMultiquadric(Stationary):
@@ -170,6 +114,18 @@ class InverseMultiquadric(Stationary):
 
     def expression(self, frame: Frame) -> Expression:
         return (1.0 + Distance(2, self._scale())) ** -0.5
+
+    def _support(self) -> Support:
+        return Support(Extent.ALL)
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        return rng.standard_normal(shape) * rng.standard_normal((shape[0], 1))
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        length = np.minimum(np.sqrt(np.square(frequencies).sum(axis=1)), 1e8)
+        order = (frequencies.shape[1] - 1) / 2
+        constant = order * math.log(2 * math.pi) + math.log(math.pi)
+        return np.asarray(_log_bessel_ratio(order, length) - constant)
 
 
 @dataclass(frozen=True)
@@ -195,9 +151,7 @@ class BSpline(Stationary):
         self._store("order", int(self.order))
 
     def expression(self, frame: Frame) -> Expression:
-        # B(t) is proportional to Σ weight·max(0, knot − |t|)^order.
-        reach = (self.order + 1) // 2
-        weights = {reach - k: (-1) ** k * math.comb(self.order + 1, k) for k in range(reach)}
+        reach, weights = (self.order + 1) // 2, self._weights()
         at_zero = [weight * knot**self.order for knot, weight in weights.items()]
 
         def factor(t: Expression) -> Expression:
@@ -209,6 +163,30 @@ class BSpline(Stationary):
 
         cancellation = sum(map(abs, at_zero)) / sum(at_zero)
         return CoordinateProduct(factor, self._scale(), rounding=self.order * cancellation / 2)
+
+    def _support(self) -> Support:
+        return Support(Extent.ALL)
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        """2u, for u with a density ∝ (sin u / u)^(order + 1), by rejection under min(1, 1/u)."""
+        kept, count, order = np.empty(0), math.prod(shape), self.order
+        while len(kept) < count:
+            place, trial = 1 - rng.random((2, 2 * (count - len(kept)) + 16))
+            place *= order + 1  # the envelope's tail holds a share of 1 / (order + 1)
+            u = np.where(place < 1, place ** (-1 / order), np.maximum(place - 1, 1e-300) / order)
+            kept = np.r_[kept, u[trial < (np.sin(u) / np.minimum(u, 1)) ** (order + 1)]]
+        return np.asarray(kept[:count] * rng.choice([-2.0, 2.0], count)).reshape(shape)
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        at_zero = sum(weight * knot**self.order for knot, weight in self._weights().items())
+        sincs = np.sinc(np.clip(frequencies, -1e300, 1e300) / (2 * math.pi))
+        mass = 2 * math.pi * at_zero / math.factorial(self.order)
+        return np.asarray(np.log(sincs ** (self.order + 1) / mass).sum(axis=1))
+
+    def _weights(self) -> dict[int, int]:
+        """By knot: B(t) is proportional to Σ weight·max(0, knot − |t|)^order."""
+        reach = (self.order + 1) // 2
+        return {reach - k: (-1) ** k * math.comb(self.order + 1, k) for k in range(reach)}
 
 
 @dataclass(frozen=True)
@@ -225,3 +203,27 @@ class Sinc(Stationary):
             return sin(length) / length
 
         return CoordinateProduct(factor, self._scale(), rounding=2.0)
+
+    def _support(self) -> Support:
+        bandwidth = math.nan if self.bandwidth == "median" else self.bandwidth
+        return Support(Extent.BAND, band=1 / np.array(bandwidth))
+
+    def draw_frequencies(self, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        return rng.uniform(-1, 1, shape)
+
+    def log_spectral_density(self, frequencies: Array) -> Array:
+        return np.asarray(np.log(np.where(np.abs(frequencies) <= 1, 0.5, 0.0)).sum(axis=1))
+
+
+def _log_bessel_ratio(order: float, x: Array) -> Array:
+    """ln(K(x) / x^order). Where K overflows, the order is large and Debye's expansion holds."""
+    with importing():
+        from scipy import special
+
+    log = np.log(special.kve(order, x)) - x
+    large = np.isinf(log) & (x > 0) & (order > 0)
+    radius = np.hypot(order, x[large])
+    correction = np.log1p((5 * (order / radius) ** 2 - 3) / (24 * radius))
+    log[large] = order * np.arcsinh(order / x[large]) - radius + correction
+    log[large] += np.log(math.pi / 2 / radius) / 2
+    return np.asarray(log - special.xlogy(order, x))

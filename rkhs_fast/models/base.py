@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
-from types import FunctionType
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -15,21 +14,18 @@ from sklearn.utils.validation import check_is_fitted, validate_data
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rounding import reaches_inexact_integers
-from rkhs_fast.data.rows import rows_at_a_time
-from rkhs_fast.data.samples import as_points, checked_weights, column_names
-from rkhs_fast.data.tensors import on_host
+from rkhs_fast.data.samples import as_new_points, as_points, checked_weights
 from rkhs_fast.distances.merging import distinct_rows
-from rkhs_fast.engine.calls import collective
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.models import storage
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import Precision
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.containers import column_names, on_host
+from rkhs_fast.runtime.memory import require_memory, rows_at_a_time
 from rkhs_fast.runtime.progress import Progress
-from rkhs_fast.solvers.matrices import ALL, Block, Gathered, OnPoints, Selection
+from rkhs_fast.solvers.in_memory import StoredBlock
+from rkhs_fast.solvers.matrices import ALL, Block, OnPoints, Selection
 
-_VALUES_AT_A_TIME = 1 << 22
-_COLLECTIVE_METHODS = ("fit", "predict", "decision_function", "transform")
 _ASYMMETRY = 1e-6  # allows for a matrix computed in single precision
 
 
@@ -71,12 +67,6 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     _stored: ClassVar[tuple[str, ...]]
     """The fitted attributes in a model file. Their names are part of its format."""
 
-    def __init_subclass__(cls, **options: Any) -> None:
-        for name in _COLLECTIVE_METHODS:
-            if isinstance(method := vars(cls).get(name), FunctionType):
-                setattr(cls, name, collective(method))
-        super().__init_subclass__(**options)
-
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the fitted model for `rk.load`. An existing file is replaced whole, or kept."""
         check_is_fitted(self)
@@ -93,6 +83,10 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     @property
     def _is_precomputed(self) -> bool:
         return isinstance(self.kernel, str) and self.kernel == "precomputed"
+
+    @property
+    def _linear_factor(self) -> float | None:
+        return None if self.kernel_ is None else self.kernel_.linear_factor
 
     def _training_data(
         self, x: Data, y: Data, sample_weight: Data, **checks: Any
@@ -156,10 +150,12 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
         if names and list(names) != wanted and sorted(map(str, names)) == sorted(wanted):
             x = x.select(wanted) if hasattr(type(x), "select") else x[wanted]
         if wanted or not _are_plain(x) or x.shape[1] != self.n_features_in_:
-            given = x
+            if names:
+                require_memory(
+                    9 * len(x) * len(names), "holding X as one matrix", "pass fewer rows"
+                )
             x = validate_data(self, x, reset=False, accept_sparse="csr", ensure_all_finite=False)
-            _require_digits(given, x)
-        return x if issparse(x) else as_points(x, "X", in_place=True)[0]
+        return x if issparse(x) else as_new_points(x, "X")
 
     def _in_batches(
         self, x: Any, compute: Callable[[Array], NDArray[Any]], values_a_row: int
@@ -180,7 +176,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
 
     @staticmethod
     def _batches(x: Any, values_a_row: int) -> Iterator[Array]:
-        step = rows_at_a_time(x.shape[1] + values_a_row, _VALUES_AT_A_TIME)
+        step = rows_at_a_time(x.shape[1] + values_a_row)
         for start in range(0, x.shape[0], step):
             rows = x[start : start + step]
             yield _as_dense(rows) if issparse(rows) else np.ascontiguousarray(rows, np.float64)
@@ -195,7 +191,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     ) -> Block:
         """The kernel between new rows and some centres, which were rows `indices` of the input."""
         if self.kernel_ is None:
-            return Gathered(rows, np.arange(len(rows)), indices[among])
+            return StoredBlock(rows, np.arange(len(rows)), indices[among])
         return OnPoints(self.kernel_, centres, origin, self._precision).against(rows, among)
 
 

@@ -21,6 +21,7 @@ from rkhs_fast.kernels.geometry import DotProduct, middle_of
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.memory import require_memory
 
 
@@ -60,11 +61,13 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
         self.n_components = n_components
         self.random_state = random_state
 
+    @collective_fit
     def fit(self, X: Data, y: Data = None) -> FourierFeatures:
         """Settle the bandwidth and the centre, and draw the frequencies."""
         self._fit(X)
         return self
 
+    @collective
     def transform(self, X: Data) -> NDArray[Any]:
         """Return the features, one row for each of X's."""
         return self._features(self._new_rows(X))
@@ -84,11 +87,11 @@ class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelM
                 f"kernel must be 'rbf', 'laplacian' or from rkhs_fast.kernels, not {self.kernel!r}"
             )
         points = self._unlabelled_data(X)
-        depth = points.shape[1]
-        require_memory(24 * count * depth, "holding the frequencies", "lower n_components")
+        n_features = points.shape[1]
+        require_memory(24 * count * n_features, "holding the frequencies", "lower n_components")
         kernel = choose_kernel(self, points, Groups.of(None, np.ones(len(points))))
         rng = _generator(self.random_state)
-        frequencies, mass = spectrum.draw(kernel, ((count + 1) // 2, depth), rng)
+        frequencies, mass = spectrum.draw(kernel, ((count + 1) // 2, n_features), rng)
         phases = rng.uniform(0, 2 * math.pi, (len(frequencies), 1)) + np.array([0, math.pi / 2])
         self.kernel_, self.centre_ = kernel, middle_of(points).copy()
         self.amplitude_, self.phases_ = math.sqrt(2 * mass / count), phases.ravel()[:count]

@@ -16,6 +16,7 @@ from rkhs_fast.data.parameters import checked_count, checked_number
 from rkhs_fast.data.samples import as_points
 from rkhs_fast.models.base import KernelModel
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.ica.contrast import centres
@@ -58,6 +59,7 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.n_components, self.bandwidth, self.n_init = n_components, bandwidth, n_init
         self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
 
+    @collective_fit
     def fit(self, X: Data, y: Data = None) -> Self:
         checked_count(self.n_init, "n_init")
         checked_count(self.max_iter, "max_iter")
@@ -89,6 +91,7 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.mixing_, self.components_ = back @ rotation.T, rotation @ self.whitening_
         return self
 
+    @collective
     def transform(self, X: Data) -> Array:
         def unmix(rows: Array) -> Array:
             return np.asarray((rows - self.mean_) @ self.components_.T)

@@ -11,7 +11,7 @@ import numpy as np
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.parameters import checked_number
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Gaussian, Kernel, Laplacian, Linear, Polynomial
 from rkhs_fast.models.base import Groups
 
@@ -28,7 +28,7 @@ def choose_kernel(model: Any, points: Array, groups: Groups) -> Kernel:
             if given[unused] != defaults[unused].default:
                 message = f"{unused} has no effect beside {name}: set the kernel's own parameters"
                 warnings.warn(message, stacklevel=2)
-        return Pooled(_repeated(points, groups)).resolve(name)
+        return MedianHeuristic(_repeated(points, groups)).resolve(name)
     if not isinstance(name, str) or name not in (
         "rbf",
         "linear",

@@ -14,14 +14,14 @@ from sklearn.utils import check_random_state
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
 from rkhs_fast.data.samples import checked_weights
-from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.clustering import Search, cluster
-from rkhs_fast.solvers.in_memory import Whole
+from rkhs_fast.solvers.in_memory import Stored
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
 
 
@@ -61,6 +61,7 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
         self.degree, self.coef0, self.rank, self.n_init = degree, coef0, rank, n_init
         self.max_iter, self.tol, self.random_state = max_iter, tol, random_state
 
+    @collective_fit
     def fit(self, X: Data, y: Data = None, sample_weight: Data = None) -> Self:
         rank = None if self.rank is None else checked_count(self.rank, "rank")
         x = self._unlabelled_data(X)
@@ -82,6 +83,7 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
         self.labels_ = labels
         return self
 
+    @collective
     def predict(self, X: Data) -> NDArray[np.intp]:
         """The cluster with the nearest centre, for each row."""
         return self._in_batches(self._new_rows(X), self._nearest, len(self.squared_norms_))
@@ -118,8 +120,8 @@ class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
         self.origin_: Array | float = 0.0
         if self._is_precomputed:
             self.kernel_ = None
-            return Whole(x if len(groups.rows) == len(x) else x[np.ix_(groups.rows, groups.rows)])
+            return Stored(x if len(groups.rows) == len(x) else x[np.ix_(groups.rows, groups.rows)])
         points = x[groups.first]
         self.kernel_ = choose_kernel(self, points, groups)
-        self.origin_ = origin_for(self.kernel_, points)
+        self.origin_ = self.kernel_.origin_for(points)
         return OnPoints(self.kernel_, points, self.origin_, self._precision)

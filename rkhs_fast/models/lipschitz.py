@@ -18,10 +18,11 @@ from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.lipschitz import checked_options
 from rkhs_fast.distances.merging import distinct_rows
 from rkhs_fast.models.base import Groups, KernelModel
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
-from rkhs_fast.solvers.lipschitz.extension import extended, least_slope
-from rkhs_fast.solvers.lipschitz.fit import RTOL, Fit, Rows, fit
+from rkhs_fast.solvers.lipschitz.extension import least_slope, mcshane_whitney
+from rkhs_fast.solvers.lipschitz.fit import RTOL, LipschitzFit, WeightedTargets, fit
 
 _NORMS = {"lipschitz": (1, 0), "bounded": (1, 1), "sup": (0, 1)}
 """How much each counts the Lipschitz constant, and the largest absolute value."""
@@ -68,7 +69,7 @@ class _LipschitzModel(KernelModel):
         radius = 1.0 if self.norm == "sup" else _radius(points, weights, self.order_)
         return rate * radius, radius if self.norm == "bounded" else 1.0
 
-    def _solve(self, rows: Rows, alpha: float, length: float) -> Fit:
+    def _solve(self, rows: WeightedTargets, alpha: float, length: float) -> LipschitzFit:
         slope_share, cap_share = _NORMS[self.norm]
         slope_price, cap_price = alpha * slope_share, alpha / length * cap_share
         if slope_price:
@@ -94,6 +95,7 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
     ([1.0, 7.0], 2.0)
     """
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         x, y, weights = self._training_data(X, y, sample_weight, y_numeric=True)
         y = as_points(y, "y")[0][:, 0]
@@ -102,14 +104,19 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
         if self.alpha == "auto" and self.norm != "lipschitz":  # which no constant changes
             level = float(_median(targets, shares))
         self.alpha_, self.length_ = penalty = self._penalty(self.points_, groups.weights)
-        found = self._solve(Rows(self.points_, targets - level, shares, shares), *penalty)
+        found = self._solve(
+            WeightedTargets(self.points_, targets - level, shares, shares), *penalty
+        )
         _, self.lipschitz_constant_, self.lower_bound_, self.objective_ = found
         self.values_ = found.values + level
         return self
 
+    @collective
     def predict(self, X: Data) -> Array:
         def extend(rows: Array) -> Array:
-            return extended(rows, self.points_, self.values_, self.lipschitz_constant_, self.order_)
+            return mcshane_whitney(
+                rows, self.points_, self.values_, self.lipschitz_constant_, self.order_
+            )
 
         return self._in_batches(self._new_rows(X), extend, 8)
 
@@ -137,6 +144,7 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
 
     _stored = ("classes_", "codes_", *_LipschitzModel._stored)
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         x, y, weights = self._training_data(X, y, sample_weight)
         check_classification_targets(y)
@@ -158,7 +166,9 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
                 balance = 4 * float(weighted[0].sum() * weighted[1].sum())
                 points = self.points_[rows]
                 penalty = self._penalty(points, groups.weights[rows], balance)
-                found = self._solve(Rows(points, 2.0 * is_second - 1, *weighted), *penalty)
+                found = self._solve(
+                    WeightedTargets(points, 2.0 * is_second - 1, *weighted), *penalty
+                )
                 values[rivals, rows] = found.values
                 fits.append((*penalty, *found[1:]))
                 progress.update(len(fits))
@@ -167,11 +177,13 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
         self.values_ = values
         return self
 
+    @collective
     def decision_function(self, X: Data) -> Array:
         """For two classes, f: within ±1, and positive for the second. Otherwise each class's
         votes, plus a third of its functions' mean to break ties."""
         return self._in_batches(self._new_rows(X), self._scores, 8 + len(self.classes_))
 
+    @collective
     def predict(self, X: Data) -> NDArray[Any]:
         def winners(rows: Array) -> NDArray[np.intp]:
             scores = self._scores(rows)
@@ -192,7 +204,7 @@ class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[mis
     def _scores(self, x: Array) -> Array:
         scores = np.full((len(x), len(self.classes_)), (rivals := len(self.classes_) - 1) / 2)
         for (first, second, at), slope in zip(self._pairs(), self.lipschitz_constant_, strict=True):
-            f = extended(x, self.points_[at[1]], self.values_[at], float(slope), self.order_)
+            f = mcshane_whitney(x, self.points_[at[1]], self.values_[at], float(slope), self.order_)
             if rivals == 1:
                 return f
             lead = np.sign(f) / 2 + f / (3 * rivals)

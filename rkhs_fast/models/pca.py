@@ -13,18 +13,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
-from rkhs_fast.distances.mmd import origin_for
 from rkhs_fast.kernels import Kernel, Linear
-from rkhs_fast.kernels.stationary import Stationary
+from rkhs_fast.kernels.bandwidths import Stationary
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_gamma, choose_kernel
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.progress import Progress
-from rkhs_fast.solvers.eigen.direct import of_features, of_stored_matrix
-from rkhs_fast.solvers.eigen.pairs import Eigenpairs, centred
-from rkhs_fast.solvers.eigen.solve import leading_eigenpairs
-from rkhs_fast.solvers.in_memory import Whole
+from rkhs_fast.solvers.davidson import leading_eigenpairs
+from rkhs_fast.solvers.eigenpairs import Eigenpairs, centred, of_features, of_stored_matrix
+from rkhs_fast.solvers.in_memory import Stored
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
 
 _SOLVERS = ("auto", "dense", "arpack", "randomized")
@@ -77,6 +76,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.iterated_power, self.remove_zero_eig = iterated_power, remove_zero_eig
         self.random_state, self.copy_X, self.n_jobs = random_state, copy_X, n_jobs
 
+    @collective_fit
     def fit(self, X: Data, y: Data = None) -> Self:
         if self.eigen_solver not in _SOLVERS:
             raise ValueError(f"eigen_solver must be one of {_SOLVERS}, not {self.eigen_solver!r}")
@@ -91,6 +91,7 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def fit_transform(self, X: Data, y: Data = None) -> Array:
         return self.fit(X)._training_scores()
 
+    @collective
     def transform(self, X: Data) -> Array:
         scores = self._in_batches(self._new_rows(X), self._project, self._n_features_out)
         scores -= self.offsets_
@@ -115,13 +116,18 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     def _n_features_out(self) -> int:
         return len(self.eigenvalues_)
 
+    @property
+    def _holds_axes(self) -> bool:
+        """Whether `coefficients_` has a row for each column. That is part of the file format."""
+        return self.kernel_ == Linear()
+
     def _shapes(self) -> dict[str, tuple[int, ...]]:
         rows = self.n_features_in_ if self.kernel_ is None else len(self.eigenvectors_)
-        count, is_linear = self._n_features_out, self.kernel_ == Linear()
+        count = self._n_features_out
         return {
             "X_fit_": self._shape_of_centres(rows),
             "eigenvectors_": (rows, count),
-            "coefficients_": (self.n_features_in_ if is_linear else rows, count),
+            "coefficients_": (self.n_features_in_ if self._holds_axes else rows, count),
             "offsets_": (count,),
             "origin_": (self.n_features_in_,) * np.ndim(self.origin_),
         }
@@ -132,8 +138,8 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         tolerance = checked_number(self.tol, "tol", zero_allowed=True) or _TOLERANCE
         passes = _MOST_PASSES if self.max_iter is None else checked_count(self.max_iter, "max_iter")
         matrix = self._matrix(x)
-        if self.kernel_ == Linear() and len(x) >= x.shape[1]:
-            return of_features(x - self.origin_, count or x.shape[1])
+        if (factor := self._linear_factor) and len(x) >= x.shape[1]:
+            return of_features((x - self.origin_) * factor**0.5, count or x.shape[1])
         if self.eigen_solver == "dense":
             return of_stored_matrix(matrix, count or len(x))
         pairs = leading_eigenpairs(matrix, count, tolerance, passes)
@@ -148,9 +154,9 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.origin_: Array | float = 0.0
         if self._is_precomputed:
             self.kernel_, self.X_fit_ = None, np.empty((0, 0))
-            return Whole(x)
+            return Stored(x)
         self.kernel_, self.X_fit_ = choose_kernel(self, x, groups), x.copy()
-        self.origin_ = origin_for(self.kernel_, x)
+        self.origin_ = self.kernel_.origin_for(x)
         return OnPoints(self.kernel_, self.X_fit_, self.origin_, self._precision)
 
     def _keep(self, x: Array, pairs: Eigenpairs) -> None:
@@ -161,13 +167,14 @@ class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
         self.eigenvalues_, self.eigenvectors_ = values, np.ascontiguousarray(vectors.T)
         self.coefficients_ = centred(vectors).T / np.sqrt(np.where(values > 0, values, np.inf))
         self.offsets_, self.n_passes_ = pairs.row_means @ self.coefficients_, pairs.passes
-        if self.kernel_ == Linear():
+        if factor := self._linear_factor:
             points = x - self.origin_
-            self.coefficients_ = points.T @ self.coefficients_
-            self.offsets_ = points.mean(axis=0) @ self.coefficients_
+            axes = factor * (points.T @ self.coefficients_)
+            self.offsets_ = points.mean(axis=0) @ axes
+            self.coefficients_ = axes if self._holds_axes else self.coefficients_
 
     def _project(self, rows: Array) -> Array:
-        if self.kernel_ == Linear():
+        if self._holds_axes:
             return np.asarray((rows - self.origin_) @ self.coefficients_)
         if not self._n_features_out:
             return np.empty((len(rows), 0))

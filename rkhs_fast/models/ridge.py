@@ -13,24 +13,24 @@ from sklearn.base import MultiOutputMixin, RegressorMixin
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count, checked_number
-from rkhs_fast.kernels import Linear
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
 from rkhs_fast.runtime.blas import blas_threads
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
-from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
-from rkhs_fast.solvers.ridge.exact import solve_exactly
+from rkhs_fast.solvers.in_memory import Stored
+from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
+from rkhs_fast.solvers.ridge.exact import solve_exactly, solve_for_weights
 from rkhs_fast.solvers.ridge.nystrom import solve_at_rank
 from rkhs_fast.solvers.ridge.paths import leave_one_out_errors, solve_within_norm
-from rkhs_fast.solvers.ridge.primal import solve_for_weights
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge, at_unit_scale
+from rkhs_fast.solvers.ridge.problem import Ridge, RidgeFit, at_unit_scale
 
 _MOST_ROWS_ON_ONE_THREAD = 700
 _BYTES_A_TARGET = 130
 _ADVICE = "a rank such as rank=2000 fits on that many centres, in time linear in the rows"
 
-Solver = Callable[[Ridge], tuple[Fit, float]]
+Solver = Callable[[Ridge], tuple[RidgeFit, float]]
 """Returns the fit, and the alpha that it used."""
 
 
@@ -53,6 +53,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         "X_fit_", "dual_coef_",
     )  # fmt: skip
 
+    @collective
     def predict(self, X: Data) -> Array:
         x = self._new_rows(X)
         vectors = self.coefficients_.reshape(len(self.coefficients_), -1).T
@@ -83,7 +84,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
 
     def _matrix(self, x: Array, rows: Any) -> KernelMatrix:
         if self.kernel_ is None:
-            return Precomputed(x, rows)
+            return Stored(x, rows)
         return OnPoints(self.kernel_, x[rows], precision=self._precision)
 
     def _fit(self, data: _Data, alphas: Array, solve: Solver | None) -> None:
@@ -117,7 +118,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         matrix, dual = self._matrix(x, groups.first), np.zeros_like(means)
         batches = [np.flatnonzero(alphas == alpha) for alpha in np.unique(alphas[alphas >= 0])]
         batches += list(np.argwhere(np.isnan(alphas)))
-        fits: list[Fit] = []
+        fits: list[RidgeFit] = []
         with Progress("Ridge", len(batches), advice=_ADVICE) as progress:
             for outputs in batches:
                 ridge = Ridge(matrix, means[:, outputs], groups.weights, alphas[outputs[0]])
@@ -132,25 +133,21 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         return dual
 
     def _fit_weights(self, points: Array, means: Array, weights: Array, alphas: Array) -> Array:
-        """The centres are the unit vectors, so that the coefficients are the weights."""
+        """The centres are the unit vectors, so the coefficients are the scaled weights."""
         self.centres_, self.support_ = np.eye(points.shape[1]), np.empty(0, np.intp)
         self.coefficients_ = np.empty((points.shape[1], len(alphas)))
-        self.solver_, self.residual_ = "primal", 0.0
+        self.solver_, self.residual_, factor = "primal", 0.0, self._linear_factor or 1.0
         for alpha in np.unique(alphas):
             outputs = alphas == alpha
-            found, residual = solve_for_weights(points, means[:, outputs], weights, alpha)
-            self.coefficients_[:, outputs], self.residual_ = found, max(residual, self.residual_)
-        return np.asarray(weights[:, None] * (means - points @ self.coefficients_) / alphas)
+            found, residual = solve_for_weights(points, means[:, outputs], weights, alpha / factor)
+            self.coefficients_[:, outputs] = found / factor
+            self.residual_ = max(residual, self.residual_)
+        residuals = means - factor * (points @ self.coefficients_)
+        return np.asarray(weights[:, None] * residuals / alphas)
 
     def _solver(self, data: _Data, alphas: Array, name: str, rank: int | None) -> Solver | None:
         is_tall = len(data.groups.first) >= data.x.shape[1]
-        if (
-            self.kernel_ == Linear()
-            and name == "auto"
-            and rank is None
-            and is_tall
-            and alphas.all()
-        ):
+        if self._linear_factor and name == "auto" and rank is None and is_tall and alphas.all():
             return None
         solve = _method(name, rank)
         return lambda ridge: (solve(ridge), ridge.alpha)
@@ -161,7 +158,7 @@ def _blas_for(rows: int) -> AbstractContextManager[None]:
     return blas_threads(1 if rows <= _MOST_ROWS_ON_ONE_THREAD else None)
 
 
-def _method(name: str, rank: int | None) -> Callable[[Ridge], Fit]:
+def _method(name: str, rank: int | None) -> Callable[[Ridge], RidgeFit]:
     if rank is None:
         return partial(at_unit_scale, partial(solve_exactly, solver=name))
     return partial(at_unit_scale, partial(solve_at_rank, rank=int(rank)))
@@ -197,6 +194,7 @@ class KernelRidge(_RidgeModel):
         self.coef0, self.kernel_params = coef0, kernel_params
         self.solver, self.rank, self.max_norm = solver, rank, max_norm
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         if self.solver not in ("auto", "cholesky", "cg"):
             raise ValueError(f"solver must be 'auto', 'cholesky' or 'cg', not {self.solver!r}")
@@ -246,6 +244,7 @@ class KernelRidgeCV(_RidgeModel):
         self.alphas, self.kernel, self.gamma = alphas, kernel, gamma
         self.degree, self.coef0 = degree, coef0
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         alphas = np.array([checked_number(a, "each alpha") for a in np.ravel(self.alphas).tolist()])
         if not len(alphas):

@@ -13,7 +13,8 @@ from sklearn.feature_selection import SelectorMixin
 from rkhs_fast.aliases import Data
 from rkhs_fast.models.base import KernelModel
 from rkhs_fast.runtime.blas import blas_threads
-from rkhs_fast.solvers.selection.search import backward, forward, select
+from rkhs_fast.runtime.jobs import collective_fit
+from rkhs_fast.solvers.selection import backward, forward, select
 
 
 class HSICSelector(SelectorMixin, KernelModel):  # type: ignore[misc]
@@ -38,6 +39,7 @@ class HSICSelector(SelectorMixin, KernelModel):  # type: ignore[misc]
     ) -> None:
         self.n_features_to_select, self.direction = n_features_to_select, direction
 
+    @collective_fit
     def fit(self, X: Data, y: Data) -> Self:
         if self.direction not in ("forward", "backward"):
             raise ValueError(f"direction must be 'forward' or 'backward', not {self.direction!r}")

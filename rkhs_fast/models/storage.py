@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast import kernels
-from rkhs_fast.kernels.stationary import dimension_of, is_data_driven
+from rkhs_fast.kernels.bandwidths import dimension_of, is_data_driven
 from rkhs_fast.runtime.archives import NewerError, read_archive, write_archive
 
 FORMAT, VERSION = "rkhs_fast model", 1

@@ -18,12 +18,12 @@ from sklearn.utils.validation import check_is_fitted
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_number
-from rkhs_fast.kernels import Linear
-from rkhs_fast.kernels.geometry import middle_of
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
+from rkhs_fast.runtime.jobs import collective, collective_fit
 from rkhs_fast.runtime.memory import require_memory, share_of_memory
-from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints, Precomputed
+from rkhs_fast.solvers.in_memory import Stored
+from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
 from rkhs_fast.solvers.svm.batch import Duals, solve
 from rkhs_fast.solvers.svm.working_sets import NotSeparableError, Options
 
@@ -66,10 +66,10 @@ class SupportVectorModel(KernelModel):
     @property
     def coef_(self) -> Array:
         """The weights of each decision function, for the linear kernel."""
-        if self.kernel_ != Linear():
+        if (factor := self._linear_factor) is None:
             raise AttributeError("coef_ is only available when using a linear kernel")
         self._require_fitted()
-        centred = self.support_vectors_ - self.origin_
+        centred = factor * (self.support_vectors_ - self.origin_)
         return self._by_function(lambda among, coefficients: coefficients @ centred[among])
 
     @property
@@ -99,7 +99,7 @@ class SupportVectorModel(KernelModel):
 
     def _decisions(self, x: Data, finish: Callable[[Array], NDArray[Any]]) -> NDArray[Any]:
         x = self._new_rows(x)
-        weights = self.coef_.T if self.kernel_ == Linear() else None
+        weights = self.coef_.T if self._linear_factor else None
 
         def decide(rows: Array) -> NDArray[Any]:
             if weights is None:
@@ -123,12 +123,11 @@ class SupportVectorModel(KernelModel):
         self.origin_: Array = np.zeros(x.shape[1])
         if self._is_precomputed:
             groups, self.kernel_ = Groups.of(None, weights), None
-            return groups, Precomputed(x, groups.first)
+            return groups, Stored(x, groups.first)
         groups = Groups.of(np.column_stack([x, labels]), weights)
         points = x[groups.first]
         self.kernel_ = kernel = choose_kernel(self, points, groups)
-        if kernel.has_shift_invariant_mmd and not kernel.is_stationary:
-            self.origin_ = middle_of(points)
+        self.origin_ += kernel.origin_for(points)
         return groups, OnPoints(kernel, points, self.origin_)
 
     def _solve(self, duals: Duals) -> Array:
@@ -207,6 +206,7 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
         self.max_iter, self.decision_function_shape = max_iter, decision_function_shape
         self.break_ties, self.random_state = break_ties, random_state
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         if self.probability:
             raise ValueError("for probabilities, wrap SVC in scikit-learn's CalibratedClassifierCV")
@@ -238,6 +238,7 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
         self._keep_support(x, groups, weights, coefficients, classes)
         return self
 
+    @collective
     def decision_function(self, X: Data) -> Array:
         """One value a row for two classes, positive for the second. Otherwise one for each class
         ("ovr") or each pair of classes ("ovo")."""
@@ -248,6 +249,7 @@ class SVC(ClassifierMixin, SupportVectorModel):  # type: ignore[misc]
             X, self._scores if self.decision_function_shape == "ovr" else np.asarray
         )
 
+    @collective
     def predict(self, X: Data) -> NDArray[Any]:
         def winners(values: Array) -> NDArray[Any]:
             if len(self.classes_) == 2:
@@ -351,6 +353,7 @@ class SVR(RegressorMixin, SupportVectorModel):  # type: ignore[misc]
         self.C, self.epsilon, self.shrinking = C, epsilon, shrinking
         self.cache_size, self.verbose, self.max_iter = cache_size, verbose, max_iter
 
+    @collective_fit
     def fit(self, X: Data, y: Data, sample_weight: Data = None) -> Self:
         cost = checked_number(self.C, "C")
         epsilon = checked_number(self.epsilon, "epsilon", zero_allowed=True)
@@ -368,5 +371,6 @@ class SVR(RegressorMixin, SupportVectorModel):  # type: ignore[misc]
         self._keep_support(x, groups, weights, coefficients, np.zeros(len(values), np.intp))
         return self
 
+    @collective
     def predict(self, X: Data) -> Array:
         return self._decisions(X, np.ravel)

@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import as_weights
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 
 PLAIN: dict[str, Any] = {"parse_math": False, "usetex": False}
 """Text properties for words that came from data."""
@@ -53,7 +53,7 @@ class View(NamedTuple):
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> View:
         """Leave out rows far from all the rest: at most 0.5% of each sample, or one stray row."""
-        pooled, kept = Pooled(np.concatenate([each.points for each in samples])), []
+        pooled, kept = MedianHeuristic(np.concatenate([each.points for each in samples])), []
         for points, shares in samples:
             with np.errstate(over="ignore"):
                 order = np.argsort(-(np.abs(points - pooled.centre) / pooled.spreads).max(axis=1))

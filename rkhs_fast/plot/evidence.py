@@ -9,10 +9,10 @@ from matplotlib.axes import Axes
 
 from rkhs_fast.aliases import Data
 from rkhs_fast.data.samples import as_points, as_samples
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.inference.result import TestResult
 from rkhs_fast.kernels import Kernel, Stationary
-from rkhs_fast.kernels.stationary import on_columns
+from rkhs_fast.kernels.bandwidths import restricted_to
 from rkhs_fast.plot.canvas import BLUE, PLAIN, RED, Sample, axes_or_new, legend, widened
 from rkhs_fast.theory import spectral
 
@@ -56,9 +56,11 @@ def spectrum(
     at = names.index(column) if column in names else column
     (x, p), (y, q) = Sample.of(x, x_weights, "x_weights"), Sample.of(y, y_weights, "y_weights")
     pooled = np.concatenate([x, y])
-    drawn = Pooled(pooled[:, [at]])
+    drawn = MedianHeuristic(pooled[:, [at]])
     kernel = (
-        drawn.resolve(None) if kernel is None else on_columns(Pooled(pooled).resolve(kernel), [at])
+        drawn.resolve(None)
+        if kernel is None
+        else restricted_to(MedianHeuristic(pooled).resolve(kernel), [at])
     )
     if frequencies is None:
         spread = drawn.spreads[0]

@@ -15,7 +15,7 @@ from typing import Any, Literal, TypedDict, Unpack
 from rkhs_fast.runtime import hooks, machine
 
 Precision = Literal["double", "single"]
-Device = Literal["cpu", "cuda"]
+DeviceName = Literal["cpu", "cuda"]
 
 _SIZE = re.compile(r"(?P<number>\d+(\.\d*)?(e\d+)?) *((?P<prefix>[kmgt])(?P<binary>i)?)?b?")
 LEAST_MEMORY = 1e6
@@ -26,7 +26,7 @@ class Settings(TypedDict, total=False):
 
     threads: int | None
     precision: Precision
-    device: Device
+    device: DeviceName
     comm: Any
     memory: float | str | None
     checkpoint: str | os.PathLike[str] | None
@@ -49,7 +49,7 @@ class Config:
 
     threads: int | None = None
     precision: Precision = "double"
-    device: Device = "cpu"
+    device: DeviceName = "cpu"
     comm: Any = None
     memory: float | str | None = None
     checkpoint: str | os.PathLike[str] | None = None

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from rkhs_fast.runtime.config import Device, get_config
+from rkhs_fast.runtime.config import DeviceName, get_config
 from rkhs_fast.runtime.loading import importing
 
 _PATIENCE_SECONDS = 1.0
@@ -110,7 +110,7 @@ def expect(seconds: float) -> None:
         log(f"{steps[0]._label} may take about {duration(seconds)}: {advice}")
 
 
-def seconds_for(flops: float, device: Device | None = None) -> float:
+def seconds_for(flops: float, device: DeviceName | None = None) -> float:
     """A rough time for work that runs at a matrix product's rate on all threads, or on the GPU."""
     config = get_config()
     if (device or config.device) == "cuda":

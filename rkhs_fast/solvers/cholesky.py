@@ -50,9 +50,9 @@ class Cholesky:
                     raise np.linalg.LinAlgError("the matrix is not positive definite")
                 progress.advance()
 
-    def solve(self, right: Array) -> Array:
-        """Solve for each column of `right`."""
-        parts, blocks = [right[span] for span in self._spans], self._blocks
+    def solve(self, b: Array) -> Array:
+        """Solve for each column of `b`."""
+        parts, blocks = [b[span] for span in self._spans], self._blocks
         for i in range(len(parts)):
             rest = parts[i] - sum(blocks[i, k] @ parts[k] for k in range(i))
             parts[i] = blas.dtrsm(1, blocks[i, i], rest, lower=1)

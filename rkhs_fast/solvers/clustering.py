@@ -1,4 +1,7 @@
-"""k-means in a kernel's feature space: greedy k-means++ starts, then Lloyd's iteration."""
+"""k-means in a kernel's feature space: greedy k-means++ starts, then Lloyd's iteration.
+
+See Dhillon, Guan and Kulis (KDD 2004), and Arthur and Vassilvitskii (SODA 2007).
+"""
 
 from __future__ import annotations
 
@@ -7,13 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import solve_triangular
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress, expect, seconds_for, still_working
-from rkhs_fast.solvers.in_memory import Factored, Whole, held_if_cheaper
+from rkhs_fast.solvers.in_memory import Factored, Stored, held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
 
@@ -55,7 +57,7 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
     require_memory(needed, "clustering", "lower n_clusters or rank")
     passes = size**2 * (matrix.entry_flops + 4 * search.clusters) * (rank is None)
     expect(seconds_for(passes + size * min(most, size) ** 2))
-    if rank is None and isinstance(matrix := held_if_cheaper(matrix), Whole):
+    if rank is None and isinstance(matrix := held_if_cheaper(matrix), Stored):
         return _best_start(matrix, weights, search)
     factor = pivoted_cholesky(matrix, weights, most)
     if rank is not None:
@@ -66,16 +68,16 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
     if rank is None and (factor.error > 0 or factor.is_indefinite):
         exact = _lloyd(matrix, weights, found.labels, search)
         return exact._replace(steps=max(found.steps, exact.steps))
-    triangle, centres = factor.features[factor.pivots], found.coefficients @ factor.features
+    centres = found.coefficients @ factor.features
     return found._replace(
         support=factor.pivots,
-        coefficients=solve_triangular(triangle, centres.T, trans="T", lower=True).T,
+        coefficients=factor.nystrom_map.coefficients(centres.T).T,
         inertia=found.inertia + factor.error,
     )
 
 
 def _best_start(matrix: KernelMatrix, weights: Array, search: Search) -> Clustering:
-    with Progress("starts", search.starts) as progress:
+    with Progress("k-means++ starts", search.starts) as progress:
 
         def run(done: int) -> Clustering:
             progress.update(done)

@@ -1,4 +1,7 @@
-"""Preconditioned conjugate gradients, for several right-hand sides at once."""
+"""Preconditioned conjugate gradients, for several right-hand sides at once.
+
+The names follow Algorithm 9.1 of Saad, Iterative Methods for Sparse Linear Systems (2003).
+"""
 
 from __future__ import annotations
 
@@ -13,33 +16,33 @@ from rkhs_fast.runtime.progress import Progress
 Operator = Callable[[Array], Array]
 
 
-def relative_residual(residual: Array, right: Array) -> float:
+def relative_residual(residual: Array, b: Array) -> float:
     """The worst column's."""
-    sizes = np.linalg.norm(right, axis=0)
+    sizes = np.linalg.norm(b, axis=0)
     return float((np.linalg.norm(residual, axis=0) / np.where(sizes > 0, sizes, 1)).max())
 
 
 def conjugate_gradients(
-    apply: Operator, precondition: Operator, right: Array, tolerance: float, most: int
+    apply: Operator, precondition: Operator, b: Array, tolerance: float, max_iter: int
 ) -> Array:
-    """Iterate on the columns of `right`. The caller checks the result's true residual."""
+    """Iterate on the columns of `b`. The caller checks the result's true residual."""
 
     def ratio(above: Array, below: Array) -> Array:
         return np.divide(above, below, out=np.zeros_like(above), where=below > 0)
 
-    solution, direction = np.zeros_like(right), np.zeros_like(right)
-    residual, energy = right.copy(), np.zeros(right.shape[1])
+    solution, direction = np.zeros_like(b), np.zeros_like(b)
+    residual, rz = b.copy(), np.zeros(b.shape[1])
     # BLAS's idle threads would spin on the cores that the engine needs.
     with blas_threads(1), Progress("conjugate gradients") as progress:
-        for iteration in range(1, most + 1):
-            if (size := relative_residual(residual, right)) <= tolerance:
+        for iteration in range(1, max_iter + 1):
+            if (size := relative_residual(residual, b)) <= tolerance:
                 break
             progress.update(detail=f"iteration {iteration}, residual {size:.1e}")
-            corrected = precondition(residual)
-            previous, energy = energy, (residual * corrected).sum(axis=0)
-            direction = corrected + ratio(energy, previous) * direction
-            image = apply(direction)
-            step = ratio(energy, (direction * image).sum(axis=0))
+            z = precondition(residual)
+            last_rz, rz = rz, (residual * z).sum(axis=0)
+            direction = z + ratio(rz, last_rz) * direction
+            ap = apply(direction)
+            step = ratio(rz, (direction * ap).sum(axis=0))
             solution += step * direction
-            residual -= step * image
+            residual -= step * ap
     return solution

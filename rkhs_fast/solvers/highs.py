@@ -27,7 +27,7 @@ class HighsError(RuntimeError):
     """HiGHS refused a model, or did not find its optimum."""
 
 
-class Columns(NamedTuple):
+class SparseColumns(NamedTuple):
     """Sparse columns: column c has `values` in `rows`, from starts[c] to starts[c + 1]."""
 
     starts: NDArray[np.int32]
@@ -41,7 +41,9 @@ class Solution(NamedTuple):
     iterations: int
 
 
-def minimise(costs: Array, matrix: Columns, targets: Array, basic: NDArray[np.bool_]) -> Solution:
+def minimise(
+    costs: Array, matrix: SparseColumns, targets: Array, basic: NDArray[np.bool_]
+) -> Solution:
     """Minimise costs·z subject to matrix·z = targets and z ≥ 0, from a basis of columns.
 
     HiGHS's tolerances are absolute, so costs and targets should be of order one.

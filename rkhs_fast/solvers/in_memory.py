@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.engine import Gram
+from rkhs_fast.engine import StoredMatrices
 from rkhs_fast.runtime.memory import share_of_memory
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix, Selection
 
@@ -20,47 +22,64 @@ _FEWEST_FOR_THE_ENGINE = 500  # rows from which its threads and its one triangle
 def held_if_cheaper(matrix: KernelMatrix) -> KernelMatrix:
     """For a solver that reads every entry several times: store a matrix that is small, or
     of moderate size and dearer to compute than to read."""
-    most = _LARGEST if matrix.entry_flops > Whole.entry_flops else _SMALL
+    most = _LARGEST if matrix.entry_flops > Stored.entry_flops else _SMALL
     size = 8 * len(matrix) ** 2
-    if isinstance(matrix, Whole) or len(matrix) > most or share_of_memory(size) < size:
+    if isinstance(matrix, Stored) or len(matrix) > most or share_of_memory(size) < size:
         return matrix
-    return Whole(matrix.block().store())
+    return Stored(matrix.block().store())
 
 
 @dataclass(frozen=True, eq=False)
-class Whole:
-    """A symmetric matrix. It is never written to."""
+class Stored:
+    """The rows and columns `indices` of a symmetric matrix, which is never written to."""
 
     values: Array
-    entry_flops = 100.0
+    indices: NDArray[Any] | None = None
+    entry_flops = 100.0  # reading memory is that slow
 
     def __len__(self) -> int:
-        return len(self.values)
+        return len(self.values if self.indices is None else self.indices)
 
     def diagonal(self) -> Array:
-        return self.values.diagonal().copy()
+        return np.array(self.values.diagonal()[self._among(ALL)])
 
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> _WholeBlock:
-        return _WholeBlock(self.values, rows, rows if columns is None else columns)
+    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> StoredBlock:
+        across = rows if columns is None else columns
+        return StoredBlock(
+            self.values, self._among(rows), self._among(across), self.indices is None
+        )
 
-    def subset(self, rows: Selection) -> Whole:
-        return Whole(self.block(rows).store())
+    def subset(self, rows: Selection) -> Stored:
+        return Stored(self.values, np.arange(len(self.values))[self._among(rows)])
+
+    def _among(self, rows: Selection) -> Selection:
+        return rows if self.indices is None else self.indices[rows]
 
 
 @dataclass(frozen=True, eq=False)
-class _WholeBlock:
+class StoredBlock:
+    """A block of any matrix. By `symmetry`, rows can be read in place of scattered columns."""
+
     values: Array
     rows: Selection
     columns: Selection
+    symmetry: bool = False
 
     def store(self) -> Array:
-        return self.values[self.rows][:, self.columns].copy()
+        if isinstance(self.rows, slice) or isinstance(self.columns, slice):
+            return np.array(self.values[self.rows, self.columns], order="C")
+        if np.array_equal(self.columns, np.arange(self.values.shape[1])):
+            return np.asarray(self.values[self.rows])  # whole rows copy several times faster
+        return np.asarray(self.values[np.ix_(self.rows, self.columns)])
 
     def multiply(self, vectors: Array) -> Array:
-        """By symmetry it reads rows, which are contiguous, in place of columns."""
+        if not self.symmetry:
+            rows = np.arange(len(self.values))[self.rows]
+            strips = np.array_split(rows, len(rows) * vectors.shape[1] // 2**20 + 1)
+            return np.hstack([vectors @ replace(self, rows=at).store().T for at in strips])[None]
         if self.rows is self.columns is ALL and len(self.values) > _FEWEST_FOR_THE_ENGINE:
             matrix = self.values.T if self.values.flags.f_contiguous else self.values
-            return Gram.of_matrices(matrix[None]).multiply(vectors)
+            return StoredMatrices(matrix[None]).multiply(vectors)
         if isinstance(self.columns, slice):
             return np.asarray(vectors @ self.values[self.columns])[None, :, self.rows]
         total = np.zeros((len(vectors), len(self.values)))

@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.gram import out_of_range
+from rkhs_fast.engine.checks import out_of_range
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.runtime.config import Precision
+from rkhs_fast.runtime.jobs.descriptions import Description
 
 Selection: TypeAlias = NDArray[Any] | slice
 ALL = slice(None)
@@ -57,6 +58,10 @@ class OnPoints:
     def __len__(self) -> int:
         return len(self.points)
 
+    def description(self) -> Description:
+        fields = {"kernel": self.kernel, "points": self.points, "origin": self.origin}
+        return Description("kernel on points", fields | {"precision": self.precision})
+
     @property
     def entry_flops(self) -> float:
         return float(2 * self.points.shape[1] + 35)
@@ -86,44 +91,3 @@ class OnPoints:
 
     def _formula(self, *samples: Array) -> Formula:
         return Formula(self.kernel.expression(Frame(samples, self.origin)))
-
-
-@dataclass(frozen=True, eq=False)
-class Precomputed:
-    """Some rows and columns of a matrix that the user holds."""
-
-    values: Array
-    indices: NDArray[Any]
-    entry_flops: float = 100.0  # reading memory is that slow
-
-    def __len__(self) -> int:
-        return len(self.indices)
-
-    def diagonal(self) -> Array:
-        return np.asarray(self.values[self.indices, self.indices])
-
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> Gathered:
-        across = rows if columns is None else columns
-        return Gathered(self.values, self.indices[rows], self.indices[across])
-
-    def subset(self, rows: Selection) -> Precomputed:
-        return replace(self, indices=self.indices[rows])
-
-
-@dataclass(frozen=True, eq=False)
-class Gathered:
-    """A block of a stored matrix, copied out a strip at a time."""
-
-    values: Array
-    rows: NDArray[Any]
-    columns: NDArray[Any]
-
-    def store(self) -> Array:
-        if np.array_equal(self.columns, np.arange(self.values.shape[1])):
-            return np.asarray(self.values[self.rows])  # whole rows copy several times faster
-        return np.asarray(self.values[np.ix_(self.rows, self.columns)])
-
-    def multiply(self, vectors: Array) -> Array:
-        strips = np.array_split(self.rows, len(self.rows) * len(self.columns) // 2**20 + 1)
-        products = [vectors @ replace(self, rows=rows).store().T for rows in strips]
-        return np.asarray(np.hstack(products)[None])

@@ -14,11 +14,11 @@ import numpy as np
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_level, checked_number
 from rkhs_fast.data.samples import as_samples, require_two_rows
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.mmd import mmd2
 from rkhs_fast.kernels import Kernel
+from rkhs_fast.kernels.bandwidths import is_data_driven
 from rkhs_fast.kernels.base import require_kernel
-from rkhs_fast.kernels.stationary import is_data_driven
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.theory.interval import Interval, mmd2_interval
 
@@ -91,7 +91,7 @@ def total_variation(
         require_two_rows("choosing a bandwidth", x=x, y=y)
         require_memory(3 * (x.nbytes + y.nbytes), "setting rows aside", "give a numeric bandwidth")
         (x_aside, x), (y_aside, y) = _set_aside(x), _set_aside(y)
-        kernel = Pooled(np.concatenate([x_aside, y_aside])).resolve(kernel)
+        kernel = MedianHeuristic(np.concatenate([x_aside, y_aside])).resolve(kernel)
     error, ceiling = deviation(len(x), len(y), alpha=alpha), _ceiling(kernel)
     return max(math.sqrt(mmd2(x, y, kernel=kernel, unbiased=False) / ceiling) - error, 0.0)
 

@@ -13,11 +13,11 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.distances.mmd import mmd
 from rkhs_fast.kernels import Gaussian, Kernel
+from rkhs_fast.kernels.bandwidths import map_bandwidths
 from rkhs_fast.kernels.diagnosis import diagnose
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
-from rkhs_fast.kernels.stationary import map_bandwidths
-from rkhs_fast.kernels.support import Extent, support_of
+from rkhs_fast.kernels.support import Extent
 from rkhs_fast.runtime.memory import require_memory_for_rows
 
 # Inside the band, the characteristic functions then differ by at most 2·sin(½)^28, or 2e-9.
@@ -72,7 +72,7 @@ def counterexample(kernel: Kernel, *, dim: int = 1) -> Counterexample:
     if found.characteristic is None:
         raise ValueError(f"no counterexample is known for {kernel}, which may be characteristic")
     kernel = map_bandwidths(kernel, lambda h: 1.0 if h == "median" else h)
-    support = support_of(kernel)
+    support = kernel.support
     degree = max(support.degrees, default=0)
     if support.extent == Extent.BAND:
         # Each degree differentiates the transform, which costs a power and brings down a factor.

@@ -12,13 +12,13 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_level
 from rkhs_fast.data.rows import Pool, stacked
 from rkhs_fast.data.samples import ROUNDING, as_samples
-from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.distances.mmd import above_rounding, centred_expression, mmd2_terms
+from rkhs_fast.distances.bandwidth import MedianHeuristic
+from rkhs_fast.distances.mmd import above_rounding, mmd2_terms
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.calls import resumable
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import power_of_two_near
+from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.runtime.memory import require_memory_for_rows
 
 
@@ -57,8 +57,8 @@ def mmd2_interval(
         raise ValueError(f"the interval needs 3 or more rows a sample, not {len(x)} and {len(y)}")
     require_memory_for_rows(len(x) + len(y), 130)
     pooled = stacked(x, y)
-    kernel = Pooled(pooled).resolve(kernel)
-    (sums,) = RowSums.of(formula := Formula(centred_expression(kernel, pooled)), pooled, len(x))
+    kernel = MedianHeuristic(pooled).resolve(kernel)
+    (sums,) = RowSums.of(formula := Formula(kernel.centred_expression(pooled)), pooled, len(x))
     above_rounding(*sums.v_statistic(), formula, pooled)  # refuses a kernel that is not definite
     return sums.interval(kernel, alpha)
 

@@ -13,7 +13,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
-from rkhs_fast.data.samples import as_points, as_weights, column_names
+from rkhs_fast.data.samples import as_points, as_weights
+from rkhs_fast.runtime.containers import column_names
 from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
 from rkhs_fast.theory.losses import Loss, absolute, as_loss, hinge, linear, squared, zero_one
 

@@ -16,18 +16,18 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_count
-from rkhs_fast.data.rows import Pool, rows_at_a_time
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.data.samples import as_points, as_samples, as_weights
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.mmd import signed_measure
 from rkhs_fast.engine import Gram
 from rkhs_fast.kernels import Kernel, Stationary, profiles, spectrum
+from rkhs_fast.kernels.bandwidths import dimension_of, map_bandwidths, restricted_to
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.expression import Expression, sin
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import DotProduct, Frame, middle_of
-from rkhs_fast.kernels.stationary import dimension_of, map_bandwidths, on_columns
-from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows
+from rkhs_fast.runtime.memory import require_memory, require_memory_for_rows, rows_at_a_time
 from rkhs_fast.runtime.progress import Progress
 
 __all__ = [
@@ -37,8 +37,6 @@ __all__ = [
     "mmd2_by_frequency",
     "sample",
 ]
-
-_VALUES_AT_A_TIME = 1 << 20
 
 
 def density(kernel: Kernel, frequencies: Data) -> Array:
@@ -55,11 +53,11 @@ def density(kernel: Kernel, frequencies: Data) -> Array:
     """
     parts, (points, _) = spectrum.components(kernel), as_points(frequencies, "frequencies")
     require_memory_for_rows(len(points), 32 * (points.shape[1] + 1))
-    Pooled(points).resolve(kernel)  # refuses bandwidths for another number of columns
+    MedianHeuristic(points).resolve(kernel)  # refuses bandwidths for another number of columns
     total = np.zeros(len(points))
     for weight, factors in parts:
         if len(factors) == 1:
-            total += weight * spectrum.density(factors[0], points)
+            total += weight * factors[0].spectral_density(points)
         elif factors:
             total += weight * _product_density(factors, points)
     return total
@@ -131,7 +129,7 @@ def mmd2_by_frequency(
     """
     (x, y, frequencies), _ = as_samples(x=x, y=y, frequencies=frequencies)
     pooled, weights = signed_measure(x, y, x_weights, y_weights)
-    kernel, densities = Pooled(pooled).resolve(kernel), np.zeros(len(frequencies))
+    kernel, densities = MedianHeuristic(pooled).resolve(kernel), np.zeros(len(frequencies))
     # The gap is 0 at ω = 0, where a density may be infinite.
     if (elsewhere := frequencies.any(axis=1)).any():
         densities[elsewhere] = density(kernel, frequencies[elsewhere])
@@ -149,7 +147,7 @@ def _transform(
     require_memory(needed, f"a transform at {len(frequencies):,} frequencies", "use fewer")
     total, step = (
         np.zeros((2, len(frequencies))),
-        rows_at_a_time(points.shape[1], _VALUES_AT_A_TIME),
+        rows_at_a_time(points.shape[1]),
     )
     with Progress(
         "Characteristic function", len(points), advice="use fewer frequencies"
@@ -168,7 +166,9 @@ def _product_density(factors: Sequence[Stationary], frequencies: Array) -> Array
     if frequencies.shape[1] > 1 and not all(factor.is_separable for factor in factors):
         raise ValueError(f"the density of {product} is available in one column only")
     columns = enumerate(frequencies.T)
-    return np.asarray(np.prod([_line_density(on_columns(product, [j]), w) for j, w in columns], 0))
+    return np.asarray(
+        np.prod([_line_density(restricted_to(product, [j]), w) for j, w in columns], 0)
+    )
 
 
 def _line_density(kernel: Kernel, frequencies: Array) -> Array:

@@ -12,7 +12,7 @@ from scipy.stats import ks_2samp
 import rkhs_fast as rk
 from rkhs_fast import kernels
 from rkhs_fast.cli.kernel_choice import parse_kernel
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 
 
 @pytest.fixture
@@ -64,7 +64,7 @@ def test_only_a_median_bandwidth_scales_the_columns(
     command, compare, arrays, options, kernel, scaling
 ):
     if scaling == "spread":
-        kernel = Pooled(np.concatenate(arrays)).on_scaled_columns(kernel)
+        kernel = MedianHeuristic(np.concatenate(arrays)).on_scaled_columns(kernel)
     expected = rk.mmd_test(*arrays, kernel=kernel, n_resamples=99, rng=1)
     report = command.json(*compare, *options, "--resamples", "99", "--seed", "1")
     assert (report["pvalue"], report["mmd2"]) == (expected.pvalue, expected.mmd2)

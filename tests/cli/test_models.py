@@ -6,11 +6,11 @@ import pytest
 
 import rkhs_fast as rk
 from rkhs_fast.cli import main
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 
 X = np.random.default_rng(0).normal(size=(60, 2)) * [1, 100] + [0, 500]
 Y = 1000 + 30 * np.sin(X[:, 0]) + X[:, 1] / 10
-SCALED = (X - X.mean(0)) / Pooled(X).spreads
+SCALED = (X - X.mean(0)) / MedianHeuristic(X).spreads
 PETS = "size,coat,kind\n" + "1.5,7,cat\n1.7,short,cat\n8.5,long,=1+1\n9.5,long,=1+1\n" * 3
 FIT = ("fit", "a.csv", "--output", "m")
 
@@ -37,7 +37,7 @@ def pets(save, command):
 @pytest.mark.parametrize("name", ["ridge", "svr"])
 def test_regression_equals_the_library_on_scaled_arrays(save, command, predict, name):
     save(table(*X.T, Y))
-    spread = Pooled(Y[:, None]).spreads[0]
+    spread = MedianHeuristic(Y[:, None]).spreads[0]
     model, options = {
         "ridge": (rk.KernelRidge(0.1, kernel="rbf", gamma="scale"), ["--alpha", "0.1"]),
         "svr": (rk.SVR(C=3, epsilon=2 / spread), ["--model", "svr", "-C", "3", "--epsilon", "2"]),

@@ -74,3 +74,18 @@ def test_a_gradient_is_never_dropped_in_silence(name, monkeypatch):
         CALLS[name](x.view(Tensor), y)
     torch.is_grad_enabled = lambda: False
     assert CALLS[name](x.view(Tensor), y) == expected
+
+
+def test_new_rows_may_lie_closer_together_than_the_training_rows(rng):
+    times = 1_700_000_000 * 10**9 + rng.integers(10**15, size=(50, 1))
+    model = rk.KernelRidge(kernel=rk.resolve_kernel(None, times)).fit(times, rng.normal(size=50))
+    close = times[:1] + STEPS
+    assert model.predict(close) == pytest.approx(model.predict(times[:1])[0])
+
+
+def test_a_rare_merge_matters_only_to_total_variation(rng):
+    x = 1_700_000_000 * 10**9 + rng.integers(10**15, size=5000) // 512 * 512
+    y = np.append(x[0] + 1, x[1:] + 10**14)
+    assert rk.wasserstein(x, y).value == pytest.approx(1e14, rel=1e-3)
+    with pytest.raises(ValueError, match="float64 cannot hold"):
+        rk.total_variation(x, y)

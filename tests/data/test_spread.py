@@ -5,7 +5,7 @@ import rkhs_fast as rk
 from rkhs_fast.data.spread import centres_and_spreads
 
 
-@pytest.mark.parametrize("codes", [[-999], [9999], [-12], [-999, -998, 999]])
+@pytest.mark.parametrize("codes", [[-999], [9999], [-12], [1e20], [-3.4e38], [-999, -998, 999]])
 @pytest.mark.parametrize("share", [0.03, 0.06, 0.25])
 def test_a_missing_value_code_hides_no_shift(codes, share, rng):
     x, y = rng.normal(size=(2, 500, 3))

@@ -10,7 +10,8 @@ from hypothesis import strategies as st
 from scipy.spatial.distance import cdist
 
 import rkhs_fast as rk
-from rkhs_fast.engine import Gram
+from rkhs_fast.engine import Gram, StoredMatrices
+from rkhs_fast.engine.nearest import Neighbours
 from rkhs_fast.engine.orbits import ORBIT, SHIFTED, orbit_sizes, random_shifts
 from rkhs_fast.kernels import Energy, Gaussian, Laplacian, Linear, Polynomial, Radial
 from rkhs_fast.kernels.formula import Formula, on_columns
@@ -166,7 +167,7 @@ def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
 
     members = rng.random((size, 4)) < [0, 0.02, 0.5, 1]
     packed = np.packbits(members, axis=0, bitorder="little")
-    for matrix, keep in (lazy, diagonal), (Gram.of_matrices(dense), True):
+    for matrix, keep in (lazy, diagonal), (StoredMatrices(dense), True):
         within, touching = matrix.subset_sums(packed, diagonal=keep)
         np.testing.assert_allclose(within, (dense @ members * members).sum(1), **close)
         np.testing.assert_allclose(touching, (dense @ members).sum(1), **close)
@@ -179,13 +180,13 @@ def test_reductions_match_dense_arithmetic(size, diagonal, precision, seed):
 )
 def test_nearest_finds_the_least_distances_plus_offsets(power, metric, depth, rng):
     x, y = (rng.normal(size=(n, depth)) + 1e9 * (rng.random((n, 1)) < 0.3) for n in (101, 211))
-    lazy = Gram(Formula(Distance(power, 1.0, relative=True)), x, y)
+    lazy = Neighbours(Distance(power, 1.0, relative=True), x, y)
     offsets, distances = rng.random(len(y)), cdist(x, y, metric)
     expected = np.argsort(distances + offsets)[:, :5]
     lengths, columns = lazy.nearest(offsets, 5)
     assert np.array_equal(columns.T, expected)
     np.testing.assert_allclose(lengths.T, np.take_along_axis(distances, expected, 1), rtol=1e-12)
-    (lengths,), (columns,) = lazy.nearest(offsets, blur=0.1)
+    (lengths,), (columns,) = lazy.nearest(offsets, jitter=0.1)
     assert (lengths + offsets[columns] <= (distances + offsets).min(1) + 0.1).all()
 
 
@@ -222,7 +223,9 @@ def test_shifted_and_permuted_sums_match_dense_arithmetic(size, precision, rng):
     error = TOLERANCE[precision]
     np.testing.assert_allclose(sums, expected, rtol=error)
     np.testing.assert_allclose(row_sums, dense.sum(2), rtol=error, atol=error)
-    np.testing.assert_allclose(Gram.permuted_sums(*dense, orders), expected, rtol=1e-12)
+    np.testing.assert_allclose(
+        StoredMatrices(np.array(dense)).permuted_sums(orders), expected, rtol=1e-12
+    )
 
 
 def test_blocks_of_many_tiles_give_the_same_sums(rng):

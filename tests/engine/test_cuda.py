@@ -71,7 +71,7 @@ def test_a_result_does_not_depend_on_how_tasks_are_shared_out(rng):
     x = rng.normal(size=(19, 2))
     with on_cuda():
         matrix = Gram.of_kernel(G, x)
-        first, second = (matrix._device.multiply(matrix._tiles, x.T) for _ in range(2))
+        first, second = (matrix._device.multiply(x.T) for _ in range(2))
         for task in range(first.task_count):
             second.merge(first.compute(task, task + 1))
         assert second.result.tobytes() == matrix.multiply(x.T).tobytes()

@@ -98,8 +98,15 @@ def test_an_undefined_value_is_an_error(profile):
         rk.gram([0, 0.5], kernel=Radial(profile))
 
 
-@pytest.mark.parametrize("function", [rk.mmd, rk.bounds.mmd2_interval])
+@pytest.mark.parametrize("function", [rk.mmd, rk.mmd2, rk.mmd_test, rk.bounds.mmd2_interval])
 def test_a_negative_square_is_not_taken_for_rounding(function, rng):
     x, y = rng.normal(size=(2, 60))
     with pytest.raises(ValueError, match="positive definite"):
         function(x, y + 3, kernel=Radial(lambda squared: 1 + np.sqrt(squared)))
+
+
+@pytest.mark.parametrize("function", [rk.hsic, rk.hsic_test])
+def test_hsic_refuses_a_kernel_that_is_plainly_indefinite(function):
+    x = np.arange(400) % 2 * 9.0
+    with pytest.raises(ValueError, match="positive definite"):
+        function(x, x, kernel_x=Radial(lambda squared: 1 + np.sqrt(squared)))

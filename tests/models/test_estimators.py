@@ -1,11 +1,14 @@
 """What all estimators promise."""
 
 import json
+import pickle
+import warnings
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.exceptions import InconsistentVersionWarning
 from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -137,3 +140,15 @@ def test_the_other_estimators_files_in_format_1_still_give_what_they_gave(name, 
     model = rk.load(Path(__file__).parent / "format_1" / f"{name}.npz")
     apply = model.predict if hasattr(model, "predict") else model.transform
     np.testing.assert_allclose(np.ravel(apply(np.array([[1, 1], [4, 4]]))), expected, atol=1e-6)
+
+
+def test_pickles_from_the_first_release_give_what_they_gave():
+    """Never write the file again."""
+    with warnings.catch_warnings(action="ignore", category=InconsistentVersionWarning):
+        saved = pickle.loads((Path(__file__).parent / "format_1/estimators.pickle").read_bytes())
+    x = np.array(saved["x"])
+    for kernel, expected in saved["kernels"]:
+        np.testing.assert_allclose(rk.gram(x[:3], kernel=kernel), expected, atol=1e-9)
+    for model, expected in saved["estimators"]:
+        apply = model.predict if hasattr(model, "predict") else model.transform
+        np.testing.assert_allclose(apply(x + 0.25), expected, atol=1e-9)

@@ -6,7 +6,6 @@ from sklearn.utils.estimator_checks import check_estimator
 
 import rkhs_fast as rk
 from rkhs_fast.kernels import Gaussian, Linear
-from rkhs_fast.models import base
 from tests.catalogue import STATIONARY
 
 
@@ -31,7 +30,7 @@ def test_gamma_means_what_it_does_in_scikit_learn(name, peer, rng):
 
 
 def test_every_batch_follows_the_formula(rng, monkeypatch):
-    monkeypatch.setattr(base, "_VALUES_AT_A_TIME", 1)
+    monkeypatch.setattr("rkhs_fast.runtime.memory.BATCH_VALUES", 1)
     x = rng.normal(size=(2500, 3))
     model = rk.FourierFeatures(n_components=51, random_state=0).fit(x)
     wanted = np.cos((x - model.centre_) @ model.frequencies_.T + model.phases_) * (2 / 51) ** 0.5

@@ -9,8 +9,7 @@ from scipy.stats import rankdata
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import rkhs_fast as rk
-from rkhs_fast.solvers.selection import scores
-from rkhs_fast.solvers.selection.factors import wave_factor
+from rkhs_fast.solvers import selection
 
 both_directions = pytest.mark.parametrize("direction", ["forward", "backward"])
 
@@ -37,7 +36,7 @@ def test_the_score_alone_is_hsic_over_its_noise(rng):
     y = x[0] ** 2 + rng.normal(size=70)
     factors, target = np.array([wave_factor(column) for column in x]), wave_factor(y)
     expected = [np.vdot(naive_kernel(column), naive_kernel(y)) / (70 * 2**0.5) for column in x]
-    np.testing.assert_allclose(scores.alone(factors @ target.T, target), expected)
+    np.testing.assert_allclose(selection.alone(factors @ target.T, target), expected)
 
 
 def test_the_score_together_is_the_slope_of_the_joint_dependence(rng):
@@ -50,7 +49,9 @@ def test_the_score_together_is_the_slope_of_the_joint_dependence(rng):
         return np.average(alike, weights=kernel * (1 + step * np.outer(wave, wave)))
 
     slopes = np.array([dependence(wave, 1e-5) - dependence(wave, -1e-5) for wave in x]) / 2e-5
-    np.testing.assert_allclose(scores.together(x, target, x), slopes * kernel.sum() / noise, 1e-6)
+    np.testing.assert_allclose(
+        selection.together(x, target, x), slopes * kernel.sum() / noise, 1e-6
+    )
 
 
 @both_directions

@@ -12,6 +12,7 @@ import pytest
 import rkhs_fast as rk
 from rkhs_fast.data import rows
 from rkhs_fast.kernels import BSpline, Energy, Gaussian
+from rkhs_fast.runtime import memory
 from rkhs_fast.runtime.memory import FIXED_BYTES
 
 
@@ -61,7 +62,8 @@ def test_rows_read_in_windows_give_the_same_bits(kernel, precision, mapped, monk
         ]
 
     expected = everything()
-    monkeypatch.setattr(rows, "_PANEL_VALUES", 5000)
+    for module in rows, memory:
+        monkeypatch.setattr(module, "PANEL_VALUES", 5000)
     with rk.config_context(memory="1MB"):
         assert not rows.fits_in_memory(x.size)
         np.testing.assert_equal(everything(), expected)
@@ -114,10 +116,10 @@ def test_a_matrix_that_cannot_fit_is_refused_with_its_size():
         rk.gram(np.arange(1e6), kernel=Gaussian(1.0))
 
 
-@pytest.mark.parametrize("memory", ["lots", 4, -1, float("nan"), "4 PB"])
-def test_a_bad_memory_setting_is_refused(memory):
+@pytest.mark.parametrize("setting", ["lots", 4, -1, float("nan"), "4 PB"])
+def test_a_bad_memory_setting_is_refused(setting):
     with pytest.raises(ValueError, match="memory must be"):
-        rk.set_config(memory=memory)
+        rk.set_config(memory=setting)
 
 
 SMALL = Gaussian(3.0)
@@ -134,6 +136,8 @@ GROWING = {
     "outputs": ((2000, 1000), lambda x: rk.KernelRidge(kernel=SMALL).fit(x[:, :3], x)),
     "components": ((2500, 5), lambda x: rk.KernelPCA(kernel=SMALL).fit(x)),
     "rows to transport": ((40_000, 2), lambda x: rk.wasserstein(x, x + 1)),
+    "timestamps": ((1_500_000, 1), lambda x: rk.mmd_test(*[x.view(np.int64)] * 2, rank=20)),
+    "rows of a witness": ((1_500_000, 2), lambda x: rk.wasserstein(x[:9], x[9:20]).witness(x)),
     "rows of a fit": ((400_000, 4), lambda x: rk.SVR().fit(x, x[:, 0])),
 }
 

@@ -11,7 +11,7 @@ from rkhs_fast.solvers.transport.network import Arcs, Network
 
 def test_highs_reaches_the_optimum_from_a_poor_basis():
     network = Network(np.array([1.0, 2.0]), np.array([2.0, 1.0]))
-    network.optimise(toll=100.0)
+    network.optimise(threshold=100.0)
     network.add(Arcs(np.array([0, 0, 1, 1]), np.array([0, 1, 0, 1]), np.array([5.0, 1, 2, 7])))
     (arcs, masses), potentials = network.solve_with_highs()
     assert arcs.lengths @ masses == 1 * 1 + 2 * 2
@@ -19,7 +19,7 @@ def test_highs_reaches_the_optimum_from_a_poor_basis():
 
 
 def test_a_program_with_no_solution_is_an_error():
-    one_column = highs.Columns(np.zeros(1, np.int32), np.zeros(1, np.int32), np.ones(1))
+    one_column = highs.SparseColumns(np.zeros(1, np.int32), np.zeros(1, np.int32), np.ones(1))
     with pytest.raises(highs.HighsError, match="Infeasible"):
         highs.minimise(np.ones(1), one_column, -np.ones(1), np.ones(1, bool))
 

@@ -122,7 +122,7 @@ def test_a_product_of_bands_is_a_triangle():
 
 @pytest.mark.parametrize("unit", [1e-150, 1.0, 1e150])
 def test_the_characteristic_function_is_a_weighted_mean_of_waves(unit, rng, monkeypatch):
-    monkeypatch.setattr(spectral, "_VALUES_AT_A_TIME", 1)
+    monkeypatch.setattr("rkhs_fast.runtime.memory.BATCH_VALUES", 1)
     x, frequencies, weights = (
         rng.normal(5, size=(2500, 3)),
         rng.normal(size=(51, 3)),

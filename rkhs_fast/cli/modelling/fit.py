@@ -27,7 +27,7 @@ from rkhs_fast.cli.modelling.target import (
 )
 from rkhs_fast.cli.reading.table import Column, Table
 from rkhs_fast.cli.samples import Samples, Selection
-from rkhs_fast.distances.bandwidth import Pooled
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.models.svm import SVC, SVR
@@ -131,7 +131,7 @@ def _kernel_parameters(kernel: Kernel | None, options: FitOptions, x: Array) -> 
         return {"kernel": kernel}
     # "scale" follows the variance, and one missing-value code could so blur every column.
     has_far_values = x.var(axis=0).mean() > _LARGEST_USUAL_VARIANCE
-    gamma = 1 / Pooled(x).clipped(x).var(axis=0).sum() if has_far_values else "scale"
+    gamma = 1 / MedianHeuristic(x).clipped(x).var(axis=0).sum() if has_far_values else "scale"
     return {"kernel": "rbf", "gamma": gamma}
 
 
@@ -164,5 +164,5 @@ def _training_rows(
 
 def _scales(x: Array) -> tuple[Array, Array]:
     """Means and spreads. Only about the means does a linear ridge model need no intercept."""
-    pooled = Pooled(x)
+    pooled = MedianHeuristic(x)
     return pooled.centre + (x - pooled.centre).mean(axis=0), pooled.spreads

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rkhs_fast.engine.accuracy import DEPTH_CHUNK, DOUBLE, FARTHEST
+from rkhs_fast.engine.accuracy import COLUMN_CHUNK, DOUBLE, FARTHEST
 from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.engine.cpu.native.code import Code, Pointer, Variable, vector_function
 from rkhs_fast.engine.cpu.native.pointers import CACHE_LINE
@@ -27,7 +27,7 @@ class Operands(NamedTuple):
     """What a geometry's code reads. Each function uses only some of the fields."""
 
     fill: Any
-    depth: int = 0
+    n_features: int = 0
     row_panels: Any = 0
     column_panels: Any = 0
     row_norms: Any = 0
@@ -43,7 +43,11 @@ class Operands(NamedTuple):
         """Addresses by which the whole matrix's indices find a window's points."""
         moved = {"last_column": self.last_column + column}
         for side, start in ("row", row), ("column", column):
-            for field, values in ("panels", self.depth), ("norms", 1), ("points", self.depth):
+            for field, values in (
+                ("panels", self.n_features),
+                ("norms", 1),
+                ("points", self.n_features),
+            ):
                 if isinstance(array := getattr(self, f"{side}_{field}"), np.ndarray):
                     moved[f"{side}_{field}"] = array.ctypes.data - start * values * array.itemsize
         return self._replace(**moved)
@@ -80,9 +84,9 @@ def _fill(
     tile: Pointer,
 ) -> None:
     """The loop nest that all geometries share."""
-    depth, width = operands.depth, block.width
-    row_panels = code.pointer(operands.row_panels, block.packed) + row * depth
-    column_panels = code.pointer(operands.column_panels, block.packed) + column * depth
+    n_features, width = operands.n_features, block.width
+    row_panels = code.pointer(operands.row_panels, block.packed) + row * n_features
+    column_panels = code.pointer(operands.column_panels, block.packed) + column * n_features
     row_norms = code.pointer(operands.row_norms, block.packed) + row
     column_norms = code.pointer(operands.column_norms, block.packed) + column
     identity = code.constant(block.identity, block.packed, width)
@@ -98,11 +102,11 @@ def _fill(
         blocks_a_panel = TILE // block.rows // 2
         number = j / width * (TILE // block.rows) + i / block.rows
         panel, stride = number / blocks_a_panel, width // blocks_a_panel
-        is_last = stop.equals(depth)
-        rows = (row_panels + where(is_last, depth * TILE, 0)).address
+        is_last = stop.equals(n_features)
+        rows = (row_panels + where(is_last, n_features * TILE, 0)).address
         side = code.pointer(where((panel & 1).equals(0), rows, column_panels.address), block.packed)
-        chunk = side + ((panel >> 1) * depth + where(is_last, 0, stop)) * width
-        return chunk + ((number - panel * blocks_a_panel) * DEPTH_CHUNK - start) * stride, stride
+        chunk = side + ((panel >> 1) * n_features + where(is_last, 0, stop)) * width
+        return chunk + ((number - panel * blocks_a_panel) * COLUMN_CHUNK - start) * stride, stride
 
     def sweep(start: Value | int, stop: Value, *, in_chunks: bool) -> None:
         with (
@@ -110,7 +114,7 @@ def _fill(
             code.loop(0, height, width) as panel,
             code.loop(panel, minimum(panel + width, height), block.rows) as i,
         ):
-            xs, ys = row_panels + (panel * depth - panel) + i, column_panels + j * depth
+            xs, ys = row_panels + (panel * n_features - panel) + i, column_panels + j * n_features
             rows = range(block.rows)
             totals = [Variable(identity if in_chunks else initial(i + r, j)) for r in rows]
             ahead, stride = next_chunk(start, stop, i, j) if in_chunks else (None, 0)
@@ -127,15 +131,15 @@ def _fill(
                     result = block.combine(result, stored)
                 target.store(result)
 
-    with code.either(depth <= DEPTH_CHUNK) as (shallow, deep):
+    with code.either(n_features <= COLUMN_CHUNK) as (shallow, deep):
         with shallow:
-            sweep(0, depth, in_chunks=False)
+            sweep(0, n_features, in_chunks=False)
         with deep:
-            # Each chunk starts afresh, which also keeps rounding errors from growing with depth.
+            # Each chunk starts afresh, which also keeps rounding errors from growing.
             with code.loop(0, TILE) as i, code.loop(0, TILE, width) as j:
                 (tile + (i * TILE + j)).store(initial(i, j))
-            with code.loop(0, depth, DEPTH_CHUNK) as start:
-                sweep(start, minimum(start + DEPTH_CHUNK, depth), in_chunks=True)
+            with code.loop(0, n_features, COLUMN_CHUNK) as start:
+                sweep(start, minimum(start + COLUMN_CHUNK, n_features), in_chunks=True)
 
 
 def _magnitude(difference: Value, power: float) -> Value:
@@ -244,16 +248,18 @@ def norm_sums(
 def stored_entries(
     code: Code, *, operands: Value, row: Value, column: Value, height: Value, tile: Value
 ) -> None:
-    """Copies from the matrix in `row_panels`, whose rows hold `depth` values."""
+    """Copies from the matrix in `row_panels`, whose rows hold `n_features` values."""
     fields = code.read(Operands, operands)
     with code.loop(0, height) as i:
-        source = code.pointer(fields.row_panels, DOUBLE) + ((row + i) * fields.depth + column)
-        target, last = code.pointer(tile, DOUBLE) + i * TILE, fields.depth - column - 1
+        source = code.pointer(fields.row_panels, DOUBLE) + ((row + i) * fields.n_features + column)
+        target, last = code.pointer(tile, DOUBLE) + i * TILE, fields.n_features - column - 1
         with code.either(last >= TILE - 1) as (whole, partly):
             with whole:
                 target.store(source.load(TILE))
                 for line in range(0, TILE, CACHE_LINE // DOUBLE.itemsize):
-                    (source + fields.depth * TILE + line).prefetch()  # the tile below comes next
+                    (
+                        source + fields.n_features * TILE + line
+                    ).prefetch()  # the tile below comes next
             with partly, code.loop(0, TILE) as j:
                 target[j] = source[minimum(j, last)]
 
@@ -276,7 +282,7 @@ def repair_distances(
     row's norm.
     """
     fields = code.read(Operands, operands)
-    depth, scale = fields.depth, code.pointer(fields.scale, DOUBLE)
+    n_features, scale = fields.n_features, code.pointer(fields.scale, DOUBLE)
     limit, past, within = (code.pointer(fields.numbers, dtype)[index] for index in range(3))
     step, combine = 2 * host.lanes(DOUBLE), _combination(power)
     with code.loop(0, height) as i:
@@ -284,14 +290,14 @@ def repair_distances(
         entries = code.pointer(tile, dtype) + i * TILE
         suspect = ~(entries.load(TILE) >= norm * where(norm > limit, past, within))
         with code.when(suspect.any(), likely=False), code.each_bit(suspect.to_bits()) as j:
-            x = code.pointer(fields.row_points, DOUBLE) + (row + i) * depth
+            x = code.pointer(fields.row_points, DOUBLE) + (row + i) * n_features
             y = code.pointer(fields.column_points, DOUBLE)
-            y += minimum(column + j, fields.last_column) * depth
+            y += minimum(column + j, fields.last_column) * n_features
             partial = Variable(code.constant(0.0, DOUBLE, step))
-            with code.loop(0, depth - (step - 1), step) as k:
+            with code.loop(0, n_features - (step - 1), step) as k:
                 t = ((x + k).load(step) - (y + k).load(step)) * (scale + k).load(step)
                 partial.value = combine(partial.value, _magnitude(t, power))
             total = Variable(partial.value.reduce(combine))
-            with code.loop(depth / step * step, depth) as k:
+            with code.loop(n_features / step * step, n_features) as k:
                 total.value = combine(total.value, _magnitude((x[k] - y[k]) * scale[k], power))
             entries[j] = minimum(total.value, FARTHEST[dtype.itemsize])

@@ -15,6 +15,7 @@ from numba import prange
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from rkhs_fast.engine.blocks import Plan, block_of
 from rkhs_fast.engine.cpu.native.cache import compile_function, compile_native
 from rkhs_fast.engine.cpu.native.pointers import (
     CACHE_LINE,
@@ -27,9 +28,9 @@ from rkhs_fast.engine.cpu.native.pointers import (
     read,
     take_next,
 )
-from rkhs_fast.engine.tasks import Plan, block_of
 from rkhs_fast.runtime import machine
 from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.jobs.job import Job
 from rkhs_fast.runtime.loading import importing
 
 _CYCLES_WORTH_A_THREAD = 1e5
@@ -102,14 +103,13 @@ def open_patch(task: Task, index: int, start: int, runs: int, length: int, strid
     return address
 
 
-class NativeJob:
+class NativeJob(Job):
     """A task function run over a plan. Each task adds up to `partial_size` sums to `result`.
 
     `fields` is the named tuple that tasks read. `result` may be any view that starts where the
-    flat array of sums does.
+    flat array of sums does. With `length`, its last two axes are tiles and places in them, which
+    `total` joins and cuts to that length.
     """
-
-    is_cost_known = True
 
     def __init__(
         self,
@@ -119,6 +119,7 @@ class NativeJob:
         scratch_bytes: int,
         partial_size: int,
         result: NDArray[np.float64],
+        length: int | None = None,
     ) -> None:
         self.task_count, self.cost, self.result = plan.task_count, plan.cost, result
         workers = min(self.task_count, int(plan.cost / _CYCLES_WORTH_A_THREAD))
@@ -127,11 +128,8 @@ class NativeJob:
         scratch_bytes = _whole_lines(scratch_bytes) + _GAP_BYTES * (self.workers > 1)
         scratch = aligned_empty((self.workers, scratch_bytes), np.uint8)
         self._shared = (function, Record(fields), *plan[:5], scratch, scratch_bytes)
-        self._plan, self._source, self._partials = (
-            plan,
-            getattr(fields, "source", None),
-            scratch[:0],
-        )
+        self._plan, self._length, self._partials = plan, length, scratch[:0]
+        self._source = getattr(fields, "source", None)
 
     def compute(self, first: int, stop: int) -> NDArray[np.uint8]:
         if len(self._partials) < stop - first:
@@ -148,6 +146,12 @@ class NativeJob:
         if self.result.size:
             record = Record(_Merge(partials, len(partials), self.partial_bytes, self.result))
             _native(_merge).ctypes(record.address)
+
+    def total(self) -> NDArray[np.float64]:
+        if self._length is None:
+            return self.result
+        joined = np.ascontiguousarray(self.result).reshape(*self.result.shape[:-2], -1)
+        return joined[..., : self._length]
 
 
 def _whole_lines(size: int) -> int:

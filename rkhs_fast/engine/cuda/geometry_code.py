@@ -9,20 +9,19 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from rkhs_fast.engine.accuracy import DEPTH_CHUNK, FARTHEST
+from rkhs_fast.engine.accuracy import COLUMN_CHUNK, FARTHEST
 from rkhs_fast.engine.cuda.layout import Layout, Tile, natural, position_in
 from rkhs_fast.engine.cuda.operations import device_function, maximum, minimum
 from rkhs_fast.engine.cuda.runtime import ALIGNMENT, cuda, inlined, unrolled
+from rkhs_fast.engine.methods import Kind
 from rkhs_fast.kernels.formula import Program
-
-Kind = Literal["differences", "norms less products", "products", "factors", "norms"]
 
 
 class Method(NamedTuple):
     """All that a geometry's code depends on.
 
     Columns pass through shared memory a `stage` at a time. `reach` says whether they all fit one
-    stage, or one chunk (see `DEPTH_CHUNK`), or neither.
+    stage, or one chunk (see `COLUMN_CHUNK`), or neither.
     """
 
     kind: Kind
@@ -152,7 +151,7 @@ def _sweep(method: Method, layout: Layout) -> Any:
 def _in_chunks(method: Method, layout: Layout) -> Any:
     side, arithmetic, sweep = layout.side, method.arithmetic, _sweep(method, layout)
     identity, combine = arithmetic.type(method.kind == "factors"), _combination(method)
-    chunk = DEPTH_CHUNK // method.stage * method.stage
+    chunk = COLUMN_CHUNK // method.stage * method.stage
 
     @inlined
     def in_chunks(operands: Operands, tile: Tile, first: int, stop: int, totals: Any) -> None:
@@ -186,9 +185,9 @@ def _repair(method: Method, layout: Layout) -> Any:
     @inlined
     def exact(operands: Operands, points: Any, row: int, column: int) -> Any:
         total = 0.0
-        for start in range(operands.first, operands.stop, DEPTH_CHUNK):
+        for start in range(operands.first, operands.stop, COLUMN_CHUNK):
             part = 0.0
-            for k in range(start, min(start + DEPTH_CHUNK, operands.stop)):
+            for k in range(start, min(start + COLUMN_CHUNK, operands.stop)):
                 t = (points[row, k] - points[column, k]) * operands.scale[k - operands.first]
                 part = combine(magnitude(t), part)
             total = combine(part, total)

@@ -15,6 +15,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.engine.blocks import block_of
 from rkhs_fast.engine.cuda.runtime import (
     HoldsGpuArrays,
     cuda,
@@ -23,9 +24,9 @@ from rkhs_fast.engine.cuda.runtime import (
     launch_for_each,
     on_gpu,
 )
-from rkhs_fast.engine.cuda.tile_code import Code, Task
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Task
 from rkhs_fast.engine.cuda.tiles import WORK_BYTES, Tiles
-from rkhs_fast.engine.tasks import block_of
+from rkhs_fast.runtime.jobs.job import Job
 
 MOST_PIECES_A_SIDE = 64
 _BYTES_A_CYCLE = 50_000  # of results, over a whole GPU; taken as the same for all models
@@ -71,7 +72,7 @@ class Grid(HoldsGpuArrays):
     def __init__(
         self,
         tiles: Tiles,
-        code: Code,
+        code: CompiledKernel,
         extra: float,
         values: Callable[[int], int],
         edges: NDArray[np.intp] | None = None,
@@ -119,13 +120,12 @@ def by_bins(sums: Array, axis: int, cuts: Any, edges: Any) -> tuple[NDArray[np.i
     return bins, np.add.reduceat(sums.take(range(len(cuts) - 1), axis), firsts, axis)
 
 
-class GpuJob(HoldsGpuArrays):
+class GpuJob(Job, HoldsGpuArrays):
     """The kernel adds to an array indexed [layer, sum], and `add(task, sums)` gets its total.
 
     With `apart`, it gets the layers one after another instead.
     """
 
-    workers = 1  # a task fills the GPU
     is_cost_known = False  # in double precision, GPUs differ a hundredfold
 
     def __init__(

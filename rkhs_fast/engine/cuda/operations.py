@@ -11,19 +11,10 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast.engine.cuda.runtime import from_lines, inlined, instruction
+from rkhs_fast.engine.operations import IN_C_LIBRARY, exp2_coefficients, operations_of_a_device
 from rkhs_fast.kernels.formula import Program
 
-# (2^x − 1) / x between −½ and ½, the highest power first. It gives 2^x to within 4e-14.
-_EXP2_SERIES = tuple(
-    np.polynomial.Chebyshev.interpolate(
-        lambda x: math.log(2) * np.exp2(x / 2) * np.sinc(x * 0.5j * math.log(2) / math.pi).real,
-        8,
-        [-0.5, 0.5],
-    )
-    .convert(kind=np.polynomial.Polynomial)
-    .coef[::-1]
-    .tolist()
-)
+_EXP2_SERIES = tuple(exp2_coefficients(8)[:0:-1])  # (2^x − 1) / x, from the highest power down
 # Adding this rounds to an integer, and leaves it in the low bits with an exponent's bias.
 _ROUNDING_SHIFT = 1.5 * 2.0**52 + 1023
 _exp2_single = instruction("ex2.approx.ftz.f32", np.exp2)
@@ -64,30 +55,22 @@ def _decay_double(x: Any) -> Any:
     return (series * fraction + 1.0) * power
 
 
-_LIBRARY_NAMES = "log2 log1p expm1 sin cos tan sinh cosh tanh erf erfc gamma"
-_LIBRARY = {
-    **{name: getattr(math, name) for name in _LIBRARY_NAMES.split()},
-    **{f"arc{name}": getattr(math, f"a{name}") for name in ("sin", "cos", "tan")},
-    "gammaln": math.lgamma,
-}
-OPERATIONS: dict[str, Callable[..., Any]] = {
-    **_LIBRARY,
-    **{name: getattr(math, name) for name in ("exp2", "sqrt", "floor", "ceil")},
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
+_OWN: dict[str, Callable[..., Any]] = {
     "positive": operator.pos,
-    "negative": operator.neg,
-    "absolute": abs,
-    "less": operator.lt,
-    "less_equal": operator.le,
     "equal": operator.eq,
     "where": _where,
     "minimum": minimum,
     "maximum": maximum,
     "decay": _decay_double,
+    **{
+        name: getattr(math, name)
+        for name in ("exp2", "log2", "sin", "cos", "sqrt", "floor", "ceil")
+    },
 }
+OPERATIONS = operations_of_a_device(
+    _OWN, lambda name: getattr(math, name.replace("tgamma", "gamma"))
+)
+_SLOW = {*IN_C_LIBRARY, "log2", "sin", "cos"}
 # Each is within two roundings.
 _IN_SINGLE = {
     "decay": _decay_single,
@@ -98,7 +81,7 @@ _IN_SINGLE = {
 
 def length_of(program: Program) -> int:
     """About how many instructions it takes."""
-    return sum(25 if operation in _LIBRARY else 1 for operation, _ in program.steps)
+    return sum(25 if operation in _SLOW else 1 for operation, _ in program.steps)
 
 
 @cache

@@ -15,7 +15,7 @@ from rkhs_fast.engine.cuda.runtime import cuda, inlined, kernel, unrolled
 from rkhs_fast.kernels.formula import Program
 
 
-class Recipe(NamedTuple):
+class Variant(NamedTuple):
     """All that the code for a tile depends on."""
 
     program: Program
@@ -48,7 +48,7 @@ class Task(NamedTuple):
     across: int
 
 
-class Code(NamedTuple):
+class CompiledKernel(NamedTuple):
     """A compiled reduction, with what a launch must know of it."""
 
     kernel: Any
@@ -66,18 +66,20 @@ def _no_geometry(source: Source, tile: Tile, inputs: Any) -> None:
     pass
 
 
-def reduction(recipe: Recipe, add: Any, shared_values: int = 0, finish: Any = _no_finish) -> Code:
+def reduction(
+    variant: Variant, add: Any, shared_values: int = 0, finish: Any = _no_finish
+) -> CompiledKernel:
     """Make kernel(source, task, given, sums), which passes on its last two arguments.
 
     It calls add(tile, inputs, numbers, totals, given, sums) for each tile, and at the end
     finish(tile, totals, given, sums). `totals` are a thread's own, one for each output. `add` may
     use `shared_values` of shared memory after a barrier: the geometries use the same bytes.
     """
-    layout, dtype, fill = recipe.layout, recipe.dtype, _no_geometry
+    layout, dtype, fill = variant.layout, variant.dtype, _no_geometry
     edge, side, size, threads = layout.edge, layout.side, layout.size, layout.threads
     edge_bits = edge.bit_length() - 1
-    geometries, outputs = max(len(recipe.methods), 1), len(recipe.program.outputs)
-    for index, method in enumerate(recipe.methods):
+    geometries, outputs = max(len(variant.methods), 1), len(variant.program.outputs)
+    for index, method in enumerate(variant.methods):
         fill = _then(fill, geometry_code.fill(method, layout, dtype, index), index)
 
     def reduce_piece(source: Source, task: Task, given: Any, sums: Any) -> None:
@@ -103,8 +105,8 @@ def reduction(recipe: Recipe, add: Any, shared_values: int = 0, finish: Any = _n
                 add(tile, inputs, source.numbers, totals, given, sums)
         finish(Tile(0, 0, 0, 0, 0, 0, *mine), totals, given, sums)
 
-    staged = [2 * size * method.stage * method.arithmetic.itemsize for method in recipe.methods]
-    return Code(
+    staged = [2 * size * method.stage * method.arithmetic.itemsize for method in variant.methods]
+    return CompiledKernel(
         kernel(reduce_piece, threads), layout, max([shared_values * dtype.itemsize, *staged])
     )
 
@@ -142,10 +144,10 @@ def trimming(layout: Layout, dtype: np.dtype[Any]) -> tuple[Any, Any]:
 
 
 @cache
-def one_output(recipe: Recipe) -> Any:
+def one_output(variant: Variant) -> Any:
     """Return f(tile, inputs, numbers, output, diagonal, values): it writes `values`, trimmed."""
-    side, evaluate = recipe.layout.side, recipe.evaluate
-    is_whole, trim = trimming(recipe.layout, recipe.dtype)
+    side, evaluate = variant.layout.side, variant.evaluate
+    is_whole, trim = trimming(variant.layout, variant.dtype)
 
     @inlined
     def write_row(i: int, inputs: Any, numbers: Any, output: int, values: Any) -> None:

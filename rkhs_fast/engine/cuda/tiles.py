@@ -7,16 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.engine.accuracy import instructions
 from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.geometry_setup import prepare
 from rkhs_fast.engine.cuda.operations import as_numbers, length_of
 from rkhs_fast.engine.cuda.runtime import LOAD_BYTES, HoldsGpuArrays, cuda, free_memory, on_gpu
-from rkhs_fast.engine.cuda.tile_code import Recipe, Source
+from rkhs_fast.engine.cuda.tile_code import Source, Variant
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import few_of
-from rkhs_fast.runtime.memory import in_units
+from rkhs_fast.runtime.memory import in_units, panels
 
 WORK_BYTES = 1 << 29
 """The most that a job's layers of partial sums take."""
@@ -56,11 +56,11 @@ class Tiles(HoldsGpuArrays):
         operands = tuple(operands for _, operands in prepared) or (0,)
         self.source = Source(points, operands, as_numbers(formula.numbers, dtype))
 
-    def recipe(self, side: int | None = None) -> Recipe:
+    def variant(self, side: int | None = None) -> Variant:
         """With `side` × `side` entries a thread, or as many as its registers hold."""
         side = side or max(filter(self._fits, layout.SIDES), default=min(layout.SIDES))
         run = math.gcd(side, LOAD_BYTES // self.dtype.itemsize)
-        return Recipe(
+        return Variant(
             self._program, self._methods, self.dtype, layout.Layout(layout.EDGE, side, run)
         )
 
@@ -76,9 +76,9 @@ class Tiles(HoldsGpuArrays):
         )
 
 
-def _require_room(count: int, depth: int, geometries: int, dtype: np.dtype[Any]) -> None:
+def _require_room(count: int, n_features: int, geometries: int, dtype: np.dtype[Any]) -> None:
     """For the raw points, each geometry's packed points and norms, and a job's sums."""
-    needed = count * (8 * depth + dtype.itemsize * geometries * (depth + 1))
+    needed = count * (8 * n_features + dtype.itemsize * geometries * (n_features + 1))
     needed += min(WORK_BYTES, _WORK_BYTES_A_POINT * count)
     if needed > (free := free_memory()):
         raise MemoryError(
@@ -88,11 +88,11 @@ def _require_room(count: int, depth: int, geometries: int, dtype: np.dtype[Any])
 
 
 def _uploaded(sides: list[Pool]) -> Any:
-    count, depth = sum(map(len, sides)), sides[0].shape[1]
-    points, start = cuda.device_array(count * depth, np.float64), 0
+    count, n_features = sum(map(len, sides)), sides[0].shape[1]
+    points, start = cuda.device_array(count * n_features, np.float64), 0
     for side in sides:
         for rows in [slice(None)] if isinstance(side, np.ndarray) else panels(*side.shape):
             part = np.ascontiguousarray(side[rows], np.float64).ravel()
             points[start : start + len(part)].copy_to_device(part)
             start += len(part)
-    return points.reshape(count, depth)
+    return points.reshape(count, n_features)

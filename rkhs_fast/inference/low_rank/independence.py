@@ -8,7 +8,6 @@ for all shifts cost as much as those for one.
 from __future__ import annotations
 
 from collections.abc import Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,11 +15,11 @@ from numpy.typing import NDArray
 from scipy.linalg import hadamard
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool, panels
+from rkhs_fast.data.rows import Pool
 from rkhs_fast.distances.hsic import size_of_product
-from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.low_rank.landmarks import Features, some_rows
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.jobs.sums import sum_of
+from rkhs_fast.runtime.memory import panels, require_memory
 from rkhs_fast.solvers.products import in_parallel, pieces, product, scatter
 
 _ORBIT, _GROUPS = 32, 4
@@ -60,8 +59,10 @@ def _under_shifts(
     (fixed, moving), sums = np.split(order, [n % _ORBIT]), np.empty((_GROUPS, *shape))
     for group, orbits in enumerate(np.array_split(moving.reshape(-1, _ORBIT), _GROUPS)):
         cost = orbits.size * (shape[1] * shape[2] / 4 + 12 * widths)
-        term = partial(_panel_products, maps, samples, orbits)
-        sums[group] = sum_of(term, -(-orbits.size // _PANEL_ROWS), shape, cost)
+        inputs, tasks = (maps, samples, orbits), -(-orbits.size // _PANEL_ROWS)
+        sums[group] = sum_of(
+            "feature_products", 1, _panel_products, *inputs, count=tasks, shape=shape, cost=cost
+        )
     draws = rng.integers(_ORBIT, size=(count + 1, _GROUPS))
     draws[0] = 0
     if len(fixed):
@@ -109,8 +110,11 @@ def _under_permutations(
     for features, points in zip(maps, samples, strict=True):
         side = np.vstack([features(points[rows]) for rows in panels(*points.shape)])
         sides.append(side - side.mean(axis=0))
-    term = partial(_permuted_norm, sides[0], sides[1], count + 1, int(rng.integers(1 << 62)))
-    return sum_of(term, count + 1, (count + 1,), count * n * len(maps[0]) * len(maps[1]) / 8)
+    inputs = *sides, count + 1, int(rng.integers(1 << 62))
+    cost = count * n * len(maps[0]) * len(maps[1]) / 8
+    return sum_of(
+        "feature_norms", 1, _permuted_norm, *inputs, count=count + 1, shape=(count + 1,), cost=cost
+    )
 
 
 def _permuted_norm(x: Array, y: Array, count: int, seed: int, draw: int) -> Array:

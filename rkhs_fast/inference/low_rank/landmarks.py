@@ -1,4 +1,4 @@
-"""Features from a few rows of the data.
+"""Nyström features from a few rows of the data.
 
 The rows are drawn uniformly from all there are, so neither they nor a bandwidth chosen on them
 can depend on labels or on a pairing. That keeps a permutation test exact.
@@ -11,16 +11,15 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import lapack
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Pool, panels
-from rkhs_fast.distances.bandwidth import Pooled
-from rkhs_fast.distances.mmd import origin_for
+from rkhs_fast.data.rows import Pool
+from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Constant, Kernel
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import get_config
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.jobs.descriptions import Description
+from rkhs_fast.runtime.memory import panels, require_memory
 from rkhs_fast.solvers.in_memory import held_if_cheaper
 from rkhs_fast.solvers.low_rank import Factor, pivoted_cholesky
 from rkhs_fast.solvers.matrices import OnPoints
@@ -32,7 +31,7 @@ _NEGLIGIBLE = {"double": 1e-11, "single": 1e-6}
 
 
 def candidates(points: Pool, rank: int, rng: np.random.Generator) -> Array:
-    """Rows in random order: enough to choose bandwidths and landmarks from."""
+    """Rows in random order: trace_tolerance to choose bandwidths and landmarks from."""
     count = min(max(_CANDIDATES_A_LANDMARK * rank, _FEWEST_CANDIDATES), len(points))
     needed = 8 * count * (3 * min(rank, count) + 9 * points.shape[1])
     purpose = f"choosing {rank} features among {count} rows of {points.shape[1]} columns"
@@ -60,16 +59,16 @@ def landmarks_for(kernels: Sequence[Kernel], rows: Array, rank: int) -> Array:
     """One set for all kernels, so that a pass over the data computes each distance once."""
     total: Kernel = Constant(0.0)
     for kernel in kernels:
-        if (size := OnPoints(kernel, rows, origin_for(kernel, rows)).diagonal().mean()) > 1e-305:
+        if (size := OnPoints(kernel, rows, kernel.origin_for(rows)).diagonal().mean()) > 1e-305:
             total += kernel / size
-    pivots = _factor(OnPoints(total, rows, origin_for(total, rows), "double"), rank).pivots
+    pivots = _factor(OnPoints(total, rows, total.origin_for(rows), "double"), rank).pivots
     return np.asarray(rows[pivots] if len(pivots) else rows[:1])
 
 
 def _factor(matrix: OnPoints, rank: int) -> Factor:
-    enough = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
+    trace_tolerance = _NEGLIGIBLE[get_config().precision] * matrix.diagonal().sum()
     held = held_if_cheaper(matrix) if len(matrix) <= 2 * rank else matrix
-    return pivoted_cholesky(held, np.ones(len(matrix)), rank, max(enough, 0)).definite()
+    return pivoted_cholesky(held, np.ones(len(matrix)), rank, max(trace_tolerance, 0)).definite()
 
 
 @dataclass(frozen=True, eq=False)
@@ -90,8 +89,8 @@ class Features:
         cls, points: Pool, kernel: Kernel | None, rank: int, rng: np.random.Generator
     ) -> Features:
         rows = candidates(points, rank, rng)
-        kernel = Pooled(rows).resolve(kernel)
-        return cls.among(rows, kernel, origin_for(kernel, rows), rank)
+        kernel = MedianHeuristic(rows).resolve(kernel)
+        return cls.among(rows, kernel, kernel.origin_for(rows), rank)
 
     @classmethod
     def among(cls, rows: Array, kernel: Kernel, origin: Array | float, rank: int) -> Features:
@@ -101,7 +100,7 @@ class Features:
             pivots, inverse, centre = np.zeros(1, np.intp), np.zeros((1, 1)), np.zeros(1)
         else:
             with blas_threads(1):
-                inverse = lapack.dtrtri(factor.features[pivots], lower=1)[0]
+                inverse = factor.nystrom_map.matrix()
                 centre = factor.features[pivots] @ factor.features.mean(axis=0)
         return cls(replace(matrix.subset(pivots), precision=None), pivots, inverse, centre)
 
@@ -111,6 +110,10 @@ class Features:
 
     def __len__(self) -> int:
         return len(self.pivots)
+
+    def description(self) -> Description:
+        fields = {"landmarks": self.landmarks, "pivots": self.pivots}
+        return Description("nystrom features", fields | {"map": self.inverse, "mean": self.centre})
 
     def __call__(self, points: Array) -> Array:
         return self.whiten(self.centred_values(points)[:, :-1])

@@ -3,22 +3,21 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.data.rows import Rows, panels
+from rkhs_fast.data.rows import Rows
 from rkhs_fast.distances.mmd import mmd2_terms
 from rkhs_fast.engine import Gram
-from rkhs_fast.engine.sums import sum_of
 from rkhs_fast.inference.ladder import Kernels
 from rkhs_fast.inference.low_rank.landmarks import Features, candidates, landmarks_for, some_rows
 from rkhs_fast.inference.splits import Splits
 from rkhs_fast.runtime.config import get_config
-from rkhs_fast.runtime.memory import require_memory
+from rkhs_fast.runtime.jobs.sums import sum_of
+from rkhs_fast.runtime.memory import panels, require_memory
 from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.products import product
 
@@ -112,32 +111,30 @@ def _kernel_sums(
         for start in range(0, len(sample), step):
             counts.append(rng.multivariate_hypergeometric(left, min(step, len(sample) - start)))
             left = left - counts[-1]
-        term = _Panels(
-            kernels, landmarks, sample, step, np.array(counts), int(rng.integers(1 << 62))
-        )
+        inputs = kernels, landmarks, sample, step, np.array(counts), int(rng.integers(1 << 62))
         cost = len(sample) * landmarks.size / 8 + 6.0 * len(sample) * len(landmarks)
-        tasks = -(-len(counts) // _PANELS_A_TASK)
-        sums[:, bins] = sum_of(term, tasks, (shape[0], len(left), shape[2]), cost)
+        tasks, part = -(-len(counts) // _PANELS_A_TASK), (shape[0], len(left), shape[2])
+        sums[:, bins] = sum_of(
+            "landmark_sums", 1, _panel_sums, *inputs, count=tasks, shape=part, cost=cost
+        )
     return sums
 
 
-@dataclass(frozen=True, eq=False)
-class _Panels:
+def _panel_sums(
+    kernels: Kernels,
+    landmarks: Array,
+    sample: NDArray[Any],
+    step: int,
+    counts: NDArray[np.int64],
+    seed: int,
+    task: int,
+) -> Array:
     """Reads a sample in order. Panel p deals counts[p, b] of its rows, at random, to bin b."""
-
-    kernels: Kernels
-    landmarks: Array
-    sample: NDArray[Any]
-    step: int
-    counts: NDArray[np.int64]
-    seed: int
-
-    def __call__(self, task: int) -> Array:
-        sums = np.zeros((len(self.kernels.each), self.counts.shape[1], len(self.landmarks)))
-        for panel in range(len(self.counts))[task * _PANELS_A_TASK :][:_PANELS_A_TASK]:
-            rows = np.ascontiguousarray(self.sample[panel * self.step :][: self.step], np.float64)
-            rows = rows.take(np.random.default_rng([self.seed, panel]).permutation(len(rows)), 0)
-            matrix = Gram(self.kernels.formula(rows, self.landmarks), rows, self.landmarks)
-            (bins,) = np.nonzero(self.counts[panel])
-            sums[:, bins] += matrix.column_sums(np.r_[0, np.cumsum(self.counts[panel, bins])])
-        return sums
+    sums = np.zeros((len(kernels.each), counts.shape[1], len(landmarks)))
+    for panel in range(len(counts))[task * _PANELS_A_TASK :][:_PANELS_A_TASK]:
+        rows = np.ascontiguousarray(sample[panel * step :][:step], np.float64)
+        rows = rows.take(np.random.default_rng([seed, panel]).permutation(len(rows)), 0)
+        matrix = Gram(kernels.formula(rows, landmarks), rows, landmarks)
+        (bins,) = np.nonzero(counts[panel])
+        sums[:, bins] += matrix.column_sums(np.r_[0, np.cumsum(counts[panel, bins])])
+    return sums

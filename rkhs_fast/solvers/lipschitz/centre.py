@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 from scipy.sparse.csgraph import dijkstra
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.solvers.lipschitz.program import Program
+from rkhs_fast.solvers.lipschitz.program import LinearProgram
 from rkhs_fast.solvers.transport.network import Arcs, Flow
 from rkhs_fast.solvers.transport.simplex import TOLERANCE, first_occurrences
 
@@ -20,7 +20,7 @@ _ARCS_A_SEARCH = 4
 
 
 def centred(
-    program: Program, limits: Array, u: Array, v: Array, flow: Flow, arcs: Arcs
+    program: LinearProgram, limits: Array, u: Array, v: Array, flow: Flow, arcs: Arcs
 ) -> tuple[Array, Array]:
     """Move feasible potentials, which `flow` shows to be optimal, to the middle of their range.
 
@@ -39,14 +39,14 @@ def _reversed(arcs: Arcs) -> Arcs:
 
 
 def _room_above(
-    program: Program, limits: Array, u: Array, v: Array, flow: Flow, arcs: Arcs
+    program: LinearProgram, limits: Array, u: Array, v: Array, flow: Flow, arcs: Arcs
 ) -> Array:
     """How far each node can rise: a source no further than a sink plus their arc's slack, a sink
     no further than a source that feeds it, and a node with mass left over not at all."""
-    m, hub, dust = len(u), len(limits), TOLERANCE * program.masses.sum()
+    m, root, dust = len(u), len(limits), TOLERANCE * program.masses.sum()
     used = flow.arcs.take(flow.masses > dust)
     ends = np.append(flow.arcs.sources, flow.arcs.sinks + m)
-    left = program.masses - np.bincount(ends, np.tile(flow.masses, 2), hub)
+    left = program.masses - np.bincount(ends, np.tile(flow.masses, 2), root)
     alone = np.where(left > dust, 0, np.append(limits[:m] - u, limits.max() - v))
     tolerance, arcs = 4 * TOLERANCE * np.abs(limits).max(), used.joined(arcs)
     known = 0
@@ -54,15 +54,15 @@ def _room_above(
         arcs = arcs.take(first_occurrences(*np.array([arcs.sources, arcs.sinks], np.uint32)))
         slack = arcs.lengths - u[arcs.sources] + v[arcs.sinks]
         slack[: len(used.lengths)] = 0
-        tails = np.concatenate([arcs.sinks + m, used.sources, np.full(hub, hub)], dtype=np.int32)
-        heads = np.concatenate([arcs.sources, used.sinks + m, np.arange(hub)], dtype=np.int32)
+        tails = np.concatenate([arcs.sinks + m, used.sources, np.full(root, root)], dtype=np.int32)
+        heads = np.concatenate([arcs.sources, used.sinks + m, np.arange(root)], dtype=np.int32)
         weights = np.concatenate([slack, np.zeros(len(used.lengths)), alone]).clip(min=0)
-        graph = csr_array((weights, (tails, heads)), shape=(hub + 1, hub + 1))
-        room: Array = dijkstra(graph, indices=hub)[:hub]
+        graph = csr_array((weights, (tails, heads)), shape=(root + 1, root + 1))
+        room: Array = dijkstra(graph, indices=root)[:root]
         if not room.any() or len(slack) == known:
             return room
-        found, envelope = program.problem.arcs_from_sources(v + room[m:], _ARCS_A_SEARCH, 0.0)
-        is_too_high = u + room[:m] > envelope + tolerance
+        found, c_transform = program.problem.arcs_from_sources(v + room[m:], _ARCS_A_SEARCH, 0.0)
+        is_too_high = u + room[:m] > c_transform + tolerance
         if not is_too_high.any():
             return room
         known, arcs = len(slack), arcs.joined(found.take(is_too_high[found.sources]))

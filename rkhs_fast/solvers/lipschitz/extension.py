@@ -1,4 +1,4 @@
-"""Functions on all of space from their values at some points."""
+"""Functions on all of space from their values at some points (McShane, 1934; Whitney, 1934)."""
 
 from __future__ import annotations
 
@@ -11,7 +11,9 @@ from rkhs_fast.solvers.transport.problem import Norm
 _HORIZON = 2.0**64
 
 
-def extended(points: Array, anchors: Array, values: Array, slope: float, order: float) -> Array:
+def mcshane_whitney(
+    points: Array, anchors: Array, values: Array, slope: float, order: float
+) -> Array:
     """The mean of min(values + slope·distance) and max(values − slope·distance) at each point.
 
     Those are the highest and the lowest function with these values and this Lipschitz constant.

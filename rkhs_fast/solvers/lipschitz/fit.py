@@ -11,8 +11,8 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.kernels.geometry import power_of_two_near
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.errors import OUT_OF_DIGITS, UnfinishedError
-from rkhs_fast.solvers.lipschitz.program import Program
-from rkhs_fast.solvers.lipschitz.solve import Level
+from rkhs_fast.solvers.lipschitz.program import LinearProgram
+from rkhs_fast.solvers.lipschitz.solve import LipschitzLevel
 from rkhs_fast.solvers.transport.problem import Measure, Norm, Problem
 
 RTOL = 1e-8
@@ -22,7 +22,7 @@ _SHORTEST = 1e-140
 _CHEAPEST = 1e-200  # keeps a price from underflowing
 
 
-class Rows(NamedTuple):
+class WeightedTargets(NamedTuple):
     """Row i loses under[i]·(target − f)₊ + over[i]·(f − target)₊. They come in no order."""
 
     points: Array
@@ -31,7 +31,7 @@ class Rows(NamedTuple):
     over: Array
 
 
-class Fit(NamedTuple):
+class LipschitzFit(NamedTuple):
     """The function's values at the rows, its Lipschitz constant, and bounds on the optimum."""
 
     values: Array
@@ -40,7 +40,7 @@ class Fit(NamedTuple):
     upper: float
 
 
-def fit(rows: Rows, order: float, slope_price: float, cap_price: float) -> Fit:
+def fit(rows: WeightedTargets, order: float, slope_price: float, cap_price: float) -> LipschitzFit:
     """Minimise the rows' loss + slope_price·‖f‖_L + cap_price·‖f‖_∞, to within `RTOL`.
 
     Without a `slope_price`, the points must be whole numbers on the line.
@@ -63,10 +63,12 @@ def fit(rows: Rows, order: float, slope_price: float, cap_price: float) -> Fit:
     # By convexity, what a longer move could gain is at most in proportion to its length.
     gap = (upper - lower) * (4 * float(sizes.max()) / limit if beyond.any() else 1)
     upper += float(beyond.sum()) + cap_price * abs(origin)
-    return Fit(origin + values, slope, max(upper - gap, 0.0), upper)
+    return LipschitzFit(origin + values, slope, max(upper - gap, 0.0), upper)
 
 
-def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> Fit:
+def _solved(
+    rows: WeightedTargets, order: float, slope_price: float, cap_price: float
+) -> LipschitzFit:
     height = power_of_two_near(float(np.abs(rows.targets).max()))
     points, targets = rows.points, rows.targets / height
     norm, diameter = _measured(points, order) if slope_price else (Norm(1.0, 1.0), len(points))
@@ -76,8 +78,8 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
     price = min(slope_price / norm.unit, float(rows.under.sum()) * (diameter or 1.0))
     price = max(price, _CHEAPEST) if slope_price else 0.0
     problem = Problem(*sides, norm, diameter)
-    program = Program(problem, targets[sources], targets[sinks], np.array([price, cap_price]))
-    level = Level(program)
+    program = LinearProgram(problem, targets[sources], targets[sinks], np.array([price, cap_price]))
+    level = LipschitzLevel(program)
     values, slope, upper = np.full(len(points), level.constant), 0.0, level.flat
     if level.flat:
         with Progress("Lipschitz fit", advice="fit a sample of the rows, or use SVR or SVC"):
@@ -86,8 +88,8 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
             u, v = level.finish_with_highs()
         if level.lower < (1 - RTOL / 2) * level.flat:
             slope, cap = level.point.tolist()
-            above = norm.envelope(points, problem.sinks.points, v)
-            below = -norm.envelope(points, problem.sources.points, -u)
+            above = norm.c_transform(points, problem.sinks.points, v)
+            below = -norm.c_transform(points, problem.sources.points, -u)
             values = (slope * (above + below) / 2).clip(
                 *np.clip([targets.min(), targets.max()], -cap, cap)
             )
@@ -98,7 +100,7 @@ def _solved(rows: Rows, order: float, slope_price: float, cap_price: float) -> F
         raise UnfinishedError(OUT_OF_DIGITS, *bounds)
     if slope and not 1e-305 < slope * height / norm.unit < math.inf:
         raise ValueError("the function's slope overflows or underflows float64: rescale X or y")
-    return Fit(height * values, slope * height / norm.unit, *bounds)
+    return LipschitzFit(height * values, slope * height / norm.unit, *bounds)
 
 
 def _measured(points: Array, order: float) -> tuple[Norm, float]:

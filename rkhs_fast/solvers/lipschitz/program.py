@@ -18,7 +18,7 @@ _ONE_ROW_IN = 4
 
 
 @dataclass(frozen=True, eq=False)
-class Program:
+class LinearProgram:
     """Sources pay for lying below their `floors`, and sinks for lying above their `ceilings`.
 
     Targets are within ±1. A price of 0 on L is only for points that are equal or 1 apart.
@@ -55,7 +55,7 @@ class Program:
         above = self.problem.sinks.masses * np.maximum(at_sinks - self.ceilings, 0)
         return float(below.sum() + above.sum() + self.prices @ point)
 
-    def plane(self, flow: Flow, cap: float) -> Array:
+    def subgradient_cut(self, flow: Flow, cap: float) -> Array:
         """Return (k, l, m) such that the objective is at least k + l·L + m·c everywhere.
 
         That holds for any flow. Where the flow is optimal and c = cap, the two are equal.
@@ -82,12 +82,12 @@ class Program:
         ends = np.searchsorted(slopes, [-flat, flat]).clip(max=len(knots) - 1)
         return float(knots[order[ends]].mean())
 
-    def mirrored(self) -> Program:
+    def mirrored(self) -> LinearProgram:
         """The program for −f."""
         problem = replace(self.problem, sources=self.problem.sinks, sinks=self.problem.sources)
-        return Program(problem, -self.ceilings, -self.floors, self.prices)
+        return LinearProgram(problem, -self.ceilings, -self.floors, self.prices)
 
-    def coarsened(self) -> Program:
+    def coarsened(self) -> LinearProgram:
         """A subsample. Clusters would average the targets, and hide their noise."""
         some = slice(None, None, _ONE_ROW_IN)
         sources, sinks = (
@@ -95,4 +95,4 @@ class Program:
             for points, masses in (self.problem.sources, self.problem.sinks)
         )
         problem = replace(self.problem, sources=sources, sinks=sinks)
-        return Program(problem, self.floors[some], self.ceilings[some], self.prices)
+        return LinearProgram(problem, self.floors[some], self.ceilings[some], self.prices)

@@ -1,14 +1,15 @@
-"""Minimises a convex, piecewise linear function over a box, from its supporting planes."""
+"""Minimises a convex, piecewise linear function over a box, from its subgradient cuts.
+
+A cut is a plane (k, l, m) that stands for k + l·x[0] + m·x[1].
+"""
 
 from __future__ import annotations
 
-from collections.abc import Callable
-
-import numpy as np
+from collections.abc import Callable, Iterator
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.solvers.cutting_planes import Cut, brackets
 
-_MOST_STEPS = 100
 _LONGEST_STEP = 1e6
 
 
@@ -22,30 +23,31 @@ def search(
 ) -> Array:
     """Move `point`, which is positive, to within `rtol` of the least value in the box.
 
-    Returns a mix of the planes met, whose `lowest` proves that. The last call of `plane_at` is at
+    Returns a mix of the cuts met, whose `lowest` proves that. The last call of `plane_at` is at
     the final point. Each step along the last axis is a search along the earlier ones.
     """
     axis %= len(point)
-    (low, high), section, step = box[axis], box.copy(), rtol**0.5
-    point[axis] = min(max(point[axis], low), high)
-    # The latest rising (True) and falling (False) planes, with their values at 0 on this axis.
-    bracket: dict[bool, tuple[Array, float]] = {}
-    for steps_left in reversed(range(_MOST_STEPS)):
-        section[axis] = here = point[axis]
+    (low, high), section, steps = box[axis], box.copy(), _growing(rtol**0.5)
+
+    def cut_at(here: float) -> Cut[tuple[Array, float]]:
+        point[axis] = section[axis] = here
         plane = search(plane_at, point, section, rtol / 4, axis - 1) if axis else plane_at(point)
-        reached, is_rising = lowest(plane, section), bool(plane[1 + axis] > 0)
-        section[axis] = 0
-        bracket[is_rising] = plane, lowest(plane, section)
+        reached, section[axis] = lowest(plane, section), 0
+        return Cut(lowest(plane, section), plane[1 + axis], plane[1 + axis] > 0, (plane, reached))
+
+    start = min(max(point[axis], low), high)
+    for cut, bracket in brackets(cut_at, start, (low, high), lambda _: 1 + next(steps)):
+        plane, reached = cut.proof
         if len(bracket) == 2:
-            (rising, below), (falling, above) = bracket[True], bracket[False]
-            up, down = rising[1 + axis], -falling[1 + axis]
-            plane = down / (up + down) * rising + up / (up + down) * falling
-            there = (above - below) / (up + down)
-        else:
-            there = here / (1 + step) if is_rising else here * (1 + step)
-            step = min(step * (4 + step), _LONGEST_STEP)
-        there = min(max(there, low), high)
-        if lowest(plane, box) >= (1 - rtol) * reached or there == here or not steps_left:
+            falling, rising = bracket
+            up, down = rising.slope, -falling.slope
+            plane = down / (up + down) * rising.proof[0] + up / (up + down) * falling.proof[0]
+        if lowest(plane, box) >= (1 - rtol) * reached:
             break
-        point[axis] = there
-    return np.asarray(plane)
+    return plane
+
+
+def _growing(step: float) -> Iterator[float]:
+    while True:
+        yield step
+        step = min(step * (4 + step), _LONGEST_STEP)

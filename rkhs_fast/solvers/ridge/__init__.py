@@ -1,1 +1,1 @@
-"""Kernel ridge regression: minimise Σ wᵢ (yᵢ − f(xᵢ))² + alpha·‖f‖², for f = Σ cⱼ k(·, xⱼ)."""
+"""Kernel ridge regression: on all rows, on a few centres, and along a path of penalties."""

@@ -1,8 +1,7 @@
 """Ridge regression on the span of a few centres.
 
-With K(centres, centres) = LLᵀ, the features of a point are L⁻¹K(centres, point), and the problem
-is ordinary ridge regression on them. Many rows are solved by conjugate gradients, preconditioned
-on a sample of the rows, after Falkon (Rudi, Carratino and Rosasco, arXiv:1705.10958).
+That is ordinary ridge regression on Nyström features. Many rows are solved by conjugate gradients,
+preconditioned on a sample, after Falkon (Rudi, Carratino and Rosasco, arXiv:1705.10958).
 """
 
 from __future__ import annotations
@@ -12,16 +11,16 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.linalg import blas, cho_factor, cho_solve, solve_triangular
+from scipy.linalg import blas, cho_factor, cho_solve
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import expect, seconds_for, still_working
 from rkhs_fast.solvers.conjugate_gradients import conjugate_gradients, relative_residual
 from rkhs_fast.solvers.lapack import stoppable
-from rkhs_fast.solvers.low_rank import NOISE, Factor, pivoted_cholesky
+from rkhs_fast.solvers.low_rank import NOISE, Factor, NystromMap, pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge
+from rkhs_fast.solvers.ridge.problem import Ridge, RidgeFit
 
 _SAMPLED_ROWS_A_CENTRE, _FEWEST_SAMPLED = 10, 10_000
 _ROWS_AT_A_TIME = 4096
@@ -31,7 +30,7 @@ _USUAL_PRODUCTS = 30
 _ACCEPTED, _SOUGHT = 1e-6, 1e-7
 
 
-def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
+def solve_at_rank(ridge: Ridge, rank: int) -> RidgeFit:
     """Choose up to `rank` centres from a sample of the rows, and fit all rows on them."""
     size = len(ridge.matrix)
     count = min(max(_SAMPLED_ROWS_A_CENTRE * rank, _FEWEST_SAMPLED), size)
@@ -46,31 +45,27 @@ def solve_at_rank(ridge: Ridge, rank: int) -> Fit:
     sample, chances, factor = _sampled_factor(ridge, count, rank)
     if not len(factor.pivots):
         return _nothing(ridge)
-    centres, triangle = sample[factor.pivots], factor.features.T.take(factor.pivots, axis=1).T
+    centres, nystrom = sample[factor.pivots], factor.nystrom_map
     estimate = _gram_of(factor.features, ridge.weights[sample] / chances)
     del factor
     forward, backward = ridge.matrix.block(ALL, centres), ridge.matrix.block(centres, ALL)
 
     def project(values: Array) -> Array:
-        sums = backward.multiply(ridge.weights * values.T)[0].T
-        return np.asarray(solve_triangular(triangle, sums, lower=True, check_finite=False))
-
-    def coefficients(w: Array) -> Array:
-        return np.asarray(solve_triangular(triangle, w, lower=True, trans=1, check_finite=False))
+        return nystrom.features(backward.multiply(ridge.weights * values.T)[0].T)
 
     def apply(w: Array) -> Array:
-        return project(forward.multiply(coefficients(w).T)[0].T) + ridge.alpha * w
+        return project(forward.multiply(nystrom.coefficients(w).T)[0].T) + ridge.alpha * w
 
-    right, small = project(ridge.targets), _factored(estimate, ridge.alpha)
-    budget = int(len(centres) / (ridge.matrix.entry_flops + 6 * right.shape[1]))
-    w = conjugate_gradients(apply, lambda r: cho_solve(small, r), right, _SOUGHT, budget)
-    if (residual := relative_residual(right - apply(w), right)) > _ACCEPTED:
+    b, small = project(ridge.targets), _factored(estimate, ridge.alpha)
+    budget = int(len(centres) / (ridge.matrix.entry_flops + 6 * b.shape[1]))
+    w = conjugate_gradients(apply, lambda r: cho_solve(small, r), b, _SOUGHT, budget)
+    if (residual := relative_residual(b - apply(w), b)) > _ACCEPTED:
         # The iterations have cost as much as forming the equations, so form them.
         estimate[:] = 0
-        for rows, features in _all_features(ridge, centres, triangle):
+        for rows, features in _all_features(ridge, centres, nystrom):
             estimate += _gram_of(features, ridge.weights[rows])
-        w, residual = _solved(estimate, ridge.alpha, right)
-    return Fit(centres, coefficients(w), residual, "nystrom")
+        w, residual = _solved(estimate, ridge.alpha, b)
+    return RidgeFit(centres, nystrom.coefficients(w), residual, "nystrom")
 
 
 def _sampled_factor(ridge: Ridge, count: int, rank: int) -> tuple[NDArray[Any], Array, Factor]:
@@ -86,45 +81,43 @@ def _sampled_factor(ridge: Ridge, count: int, rank: int) -> tuple[NDArray[Any], 
         factor = pivoted_cholesky(ridge.matrix.subset(sample), weights[sample], rank).definite()
         if len(factor.pivots) == rank:
             break
-        left = ridge.matrix.diagonal().copy()
-        floor = 1000 * NOISE * left
+        residual_diagonal = ridge.matrix.diagonal().copy()
+        floor = 1000 * NOISE * residual_diagonal
         if len(factor.pivots):
-            triangle = factor.features[factor.pivots]
-            for rows, features in _all_features(ridge, sample[factor.pivots], triangle):
-                left[rows] -= np.einsum("ij,ij->i", features, features)
-        left[sample] = 0
-        if not len(missed := np.flatnonzero(left > floor)):
+            for rows, features in _all_features(ridge, sample[factor.pivots], factor.nystrom_map):
+                residual_diagonal[rows] -= np.einsum("ij,ij->i", features, features)
+        residual_diagonal[sample] = 0
+        if not len(missed := np.flatnonzero(residual_diagonal > floor)):
             break
-        missed = missed[np.argsort(-left[missed] * weights[missed])[: count // _MOST_ADDITIONS]]
+        missed = missed[
+            np.argsort(-residual_diagonal[missed] * weights[missed])[: count // _MOST_ADDITIONS]
+        ]
         sample, chances = np.append(sample, missed), np.append(chances, np.ones(len(missed)))
     return sample[: len(factor.features)], chances[: len(factor.features)], factor
 
 
 def _all_features(
-    ridge: Ridge, centres: NDArray[Any], triangle: Array
+    ridge: Ridge, centres: NDArray[Any], nystrom: NystromMap
 ) -> Iterator[tuple[slice, Array]]:
     for start in range(0, len(ridge.matrix), _ROWS_AT_A_TIME):
         rows = slice(start, start + _ROWS_AT_A_TIME)
-        part = ridge.matrix.block(centres, rows).store().T
-        yield rows, blas.dtrsm(1, triangle, part, side=1, lower=1, trans_a=1, overwrite_b=1)
+        yield rows, nystrom.features(ridge.matrix.block(centres, rows).store()).T
         still_working()
 
 
-def solve_on_factor(ridge: Ridge, factor: Factor) -> Fit:
+def solve_on_factor(ridge: Ridge, factor: Factor) -> RidgeFit:
     """Fit on a factor that covers all rows. It is overwritten."""
     if not len(factor.pivots):
         return _nothing(ridge)
-    triangle = factor.features[factor.pivots]
-    right = factor.features.T @ (ridge.weights[:, None] * ridge.targets)
-    w, residual = _solved(_gram_of(factor.features, ridge.weights), ridge.alpha, right)
-    return Fit(
-        factor.pivots, solve_triangular(triangle, w, lower=True, trans=1), residual, "nystrom"
-    )
+    nystrom = factor.nystrom_map
+    b = factor.features.T @ (ridge.weights[:, None] * ridge.targets)
+    w, residual = _solved(_gram_of(factor.features, ridge.weights), ridge.alpha, b)
+    return RidgeFit(factor.pivots, nystrom.coefficients(w), residual, "nystrom")
 
 
-def _nothing(ridge: Ridge) -> Fit:
+def _nothing(ridge: Ridge) -> RidgeFit:
     """The kernel is 0 on the data, and so is every function."""
-    return Fit(np.zeros(1, np.intp), np.zeros((1, ridge.targets.shape[1])), 0.0, "nystrom")
+    return RidgeFit(np.zeros(1, np.intp), np.zeros((1, ridge.targets.shape[1])), 0.0, "nystrom")
 
 
 def _gram_of(features: Array, weights: Array) -> Array:
@@ -151,6 +144,6 @@ def _factored(upper: Array, alpha: float) -> tuple[Array, bool]:
     return factor
 
 
-def _solved(upper: Array, alpha: float, right: Array) -> tuple[Array, float]:
-    w = cho_solve(_factored(upper, alpha), right)
-    return w, relative_residual(right - blas.dsymm(1, upper, w) - alpha * w, right)
+def _solved(upper: Array, alpha: float, b: Array) -> tuple[Array, float]:
+    w = cho_solve(_factored(upper, alpha), b)
+    return w, relative_residual(b - blas.dsymm(1, upper, w) - alpha * w, b)

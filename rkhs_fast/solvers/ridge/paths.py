@@ -16,7 +16,7 @@ from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import expect, seconds_for
 from rkhs_fast.solvers.lapack import eigh, eigh_flops
 from rkhs_fast.solvers.products import product
-from rkhs_fast.solvers.ridge.problem import Fit, Ridge, require_alpha_above
+from rkhs_fast.solvers.ridge.problem import Ridge, RidgeFit, require_alpha_above
 
 _KERNEL_ERROR = 1e-12  # the engine's promise, relative to the diagonal
 
@@ -24,7 +24,8 @@ _KERNEL_ERROR = 1e-12  # the engine's promise, relative to the diagonal
 def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
     """Return each row's residual when it is left out, indexed [row, output, alpha].
 
-    A weight above 1 counts as repeated rows, of which one is left out.
+    The closed form is from Rifkin and Lippert (2007). A weight above 1 counts as repeated rows,
+    of which one is left out.
     """
     size = len(ridge.matrix)
     needed = 32 * size * (size + len(alphas) * ridge.targets.shape[1])
@@ -48,24 +49,26 @@ def leave_one_out_errors(ridge: Ridge, alphas: Array) -> Array:
 
 
 def solve_within_norm(
-    ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]
-) -> tuple[Fit, float]:
+    ridge: Ridge, limit: float, solve: Callable[[Ridge], RidgeFit]
+) -> tuple[RidgeFit, float]:
     """Minimise one output's squared error subject to ‖f‖ ≤ limit. Returns its alpha too."""
     unit = power_of_two_near(np.abs(ridge.targets).max())  # keeps the squares in range
     fit, alpha = _within_norm(ridge._replace(targets=ridge.targets / unit), limit / unit, solve)
     return fit._replace(coefficients=fit.coefficients * unit), alpha
 
 
-def _within_norm(ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]) -> tuple[Fit, float]:
+def _within_norm(
+    ridge: Ridge, limit: float, solve: Callable[[Ridge], RidgeFit]
+) -> tuple[RidgeFit, float]:
     diagonal = ridge.matrix.diagonal()
 
     @cache
-    def attempt(log_alpha: float) -> tuple[Fit, float]:
+    def attempt(log_alpha: float) -> tuple[RidgeFit, float]:
         fit = solve(ridge._replace(alpha=math.exp(log_alpha)))
-        image = ridge.matrix.block(fit.centres).multiply(fit.coefficients.T)[0].T
+        values = ridge.matrix.block(fit.centres).multiply(fit.coefficients.T)[0].T
         # Large coefficients cancel, and the norm must hold whichever way the kernel rounded.
         doubt = _KERNEL_ERROR * float(fit.coefficients[:, 0] ** 2 @ diagonal[fit.centres])
-        if (squared := float((fit.coefficients * image).sum()) + doubt) < 0:
+        if (squared := float((fit.coefficients * values).sum()) + doubt) < 0:
             raise np.linalg.LinAlgError("the kernel is not positive definite, so f has no norm")
         return fit, math.sqrt(max(squared, 1e-300))
 
@@ -73,11 +76,11 @@ def _within_norm(ridge: Ridge, limit: float, solve: Callable[[Ridge], Fit]) -> t
         return math.log(attempt(log_alpha)[1] / limit)
 
     # ‖f‖² ≤ Σ w y² / (4·alpha), and the norm grows as alpha falls.
-    energy = float((ridge.weights * ridge.targets[:, 0] ** 2).sum())
+    sum_of_squares = float((ridge.weights * ridge.targets[:, 0] ** 2).sum())
     trace = float((ridge.weights * diagonal).sum())
-    if energy == 0 or trace == 0:
+    if sum_of_squares == 0 or trace == 0:
         return solve(ridge._replace(alpha=1.0)), 0.0
-    high, floor = math.log(energy) - 2 * math.log(limit), math.log(1e-15 * trace)
+    high, floor = math.log(sum_of_squares) - 2 * math.log(limit), math.log(1e-15 * trace)
     high = max(high, floor)
     while excess(low := high - 3) < 0:
         if low < floor:

@@ -23,7 +23,7 @@ class Ridge(NamedTuple):
     alpha: float
 
 
-class Fit(NamedTuple):
+class RidgeFit(NamedTuple):
     """Coefficients [centre, output] of the points `centres`, and the checked relative residual."""
 
     centres: NDArray[Any]
@@ -42,7 +42,7 @@ def require_alpha_above(noise: float, alpha: float) -> None:
         )
 
 
-def at_unit_scale(solve: Callable[[Ridge], Fit], ridge: Ridge) -> Fit:
+def at_unit_scale(solve: Callable[[Ridge], RidgeFit], ridge: Ridge) -> RidgeFit:
     """Solve for targets rescaled by powers of two, so that their squares stay in range."""
     _, exponents = np.frexp(np.abs(ridge.targets).max(axis=0))
     fit = solve(ridge._replace(targets=np.ldexp(ridge.targets, -exponents)))

@@ -23,7 +23,7 @@ from rkhs_fast.solvers.svm.working_sets import (
 
 _CHEAP_TO_STORE = 2000  # points
 _DEAR_ENTRY_FLOPS = 200
-_PASSES_IF_NOISY = 1
+_HIGHEST_COST, _COST_EXPONENT = 100, 0.75  # passes over noisy rows grow with C about like this
 _ADVICE = (
     "that is if many rows become support vectors. Fit a sample of the rows, lower C, or use "
     "KernelRidge(rank=) or a linear model on FourierFeatures, which take linear time"
@@ -58,19 +58,20 @@ def solve(duals: Duals, options: Options) -> Solutions:
     steps = np.zeros(len(duals.edges) - 1, np.int64)
     with Progress("Support vectors", len(steps), advice=_ADVICE) as progress, blas_threads(1):
         pairs = float(np.square(np.diff(duals.edges), dtype=float).sum())
-        expect(seconds_for(_PASSES_IF_NOISY * pairs * duals.matrix.entry_flops))
+        cost = np.clip(np.mean(duals.high - duals.low), 1, _HIGHEST_COST)
+        expect(seconds_for(cost**_COST_EXPONENT * pairs * duals.matrix.entry_flops))
         pending = np.arange(len(steps))
         if _is_worth_storing(duals, options):
             pending = _solve_on_one_matrix(duals, state, steps, options)
         _solve_each(duals, state, steps, pending.tolist(), options, progress)
 
-    (slope, beta, low, high), starts = state, duals.edges[:-1]
-    highest = np.maximum.reduceat(np.where(beta < high, slope, -np.inf), starts)
-    lowest = np.minimum.reduceat(np.where(beta > low, slope, np.inf), starts)
+    (neg_gradient, beta, low, high), starts = state, duals.edges[:-1]
+    highest = np.maximum.reduceat(np.where(beta < high, neg_gradient, -np.inf), starts)
+    lowest = np.minimum.reduceat(np.where(beta > low, neg_gradient, np.inf), starts)
     is_free = (beta > low) & (beta < high)
-    terms = np.array([is_free, is_free * slope, beta * duals.targets, beta * slope])
-    free, free_slopes, linear, left = np.add.reduceat(terms, starts, axis=1)
-    intercept = np.where(free > 0, free_slopes / np.maximum(free, 1), (highest + lowest) / 2)
+    terms = np.array([is_free, is_free * neg_gradient, beta * duals.targets, beta * neg_gradient])
+    free, free_sums, linear, left = np.add.reduceat(terms, starts, axis=1)
+    intercept = np.where(free > 0, free_sums / np.maximum(free, 1), (highest + lowest) / 2)
     gap = np.maximum(highest - lowest, 0)
     return Solutions(beta, intercept, gap, steps, -(linear + left) / 2, linear - left)
 

@@ -2,7 +2,7 @@
 
 The engine computes a kernel value about as fast as memory can deliver one, so no rows are kept.
 The cache is the matrix of the working set, which `take_steps` solves; one product on all threads
-then updates the other slopes.
+then updates the other gradients.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class Options(NamedTuple):
 
 
 class WorkingSets:
-    """Improves `state`, the rows slope, beta, low and high, in place."""
+    """Improves `state`, whose rows are the negative gradient, beta, low and high, in place."""
 
     def __init__(
         self, matrix: KernelMatrix, points: Indices, state: Array, options: Options
@@ -60,10 +60,10 @@ class WorkingSets:
         """Go on from a count of steps, and return the count at the end."""
         tolerance, self._steps = self._options.tolerance, steps
         while True:
-            slope, beta, low, high = self._state
+            neg_gradient, beta, low, high = self._state
             rising, falling = (
-                np.where(beta < high, slope, -np.inf),
-                np.where(beta > low, slope, np.inf),
+                np.where(beta < high, neg_gradient, -np.inf),
+                np.where(beta > low, neg_gradient, np.inf),
             )
             highest, lowest = rising.max(), falling.min()
             if highest - lowest <= tolerance or self._steps >= self._options.most_steps:

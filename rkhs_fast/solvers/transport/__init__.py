@@ -1,7 +1,8 @@
 """The Lipschitz linear programs, solved in their transport form.
 
-Mass moves from sources to sinks, either along an arc at the cost of its length or through a hub
-at a fixed toll. With a high toll that is the Wasserstein distance, and the Dudley metric is the
-best trade between toll and length. The flows' duals are the values of the Lipschitz function.
+Mass moves from sources to sinks, either along an arc at the cost of its length or through a root
+node at a fixed `threshold`, which truncates the distance (Pele and Werman, 2009). As a big-M cost,
+the threshold gives the Wasserstein distance. The Dudley metric is the best trade between threshold
+and length. The flows' duals are the values of the Lipschitz function.
 docs/architecture.md follows one solve through these files.
 """

@@ -39,7 +39,7 @@ class Witness(NamedTuple):
         for step in np.unique(steps).tolist():
             norm = self.norm._replace(unit=math.ldexp(self.norm.unit, 400 * step))
             values, cap = np.ldexp(self.values, -400 * step), math.ldexp(self.cap, -400 * step)
-            potentials = norm.envelope(points[steps == step], self.anchors, values)
+            potentials = norm.c_transform(points[steps == step], self.anchors, values)
             found[steps == step] = self._replace(cap=cap).shaped(potentials) * norm.unit
         return found
 
@@ -66,13 +66,13 @@ class Certificate:
         """The distance between the widened bounds, as a share of the upper one."""
         return 1 - self.lower / self.upper + 2 * DISTANCE_ERROR if self.upper else 0.0
 
-    def offer_potentials(self, v: Array, envelope: Array, toll: float) -> None:
-        """`envelope` is, at each source, at most the least v + length over all sinks."""
+    def offer_potentials(self, v: Array, c_transform: Array, threshold: float) -> None:
+        """`c_transform` is, at each source, at most the least v + length over all sinks."""
         sources, sinks = self._problem.sources, self._problem.sinks
-        shape = self._objective.witness_shape(toll)
+        shape = self._objective.witness_shape(threshold)
         witness = Witness(self._problem.norm, sinks.points, v, *shape)
         # At a sink the witness is at most that sink's own value, which errs on the safe side.
-        terms = sources.masses * witness.shaped(envelope), sinks.masses * witness.shaped(v)
+        terms = sources.masses * witness.shaped(c_transform), sinks.masses * witness.shaped(v)
         size = np.abs(terms[0]).sum() + np.abs(terms[1]).sum()
         if (lower := terms[0].sum() - terms[1].sum() - ROUNDING * size) > self.lower:
             self.lower, self.witness = float(lower), witness
@@ -82,7 +82,7 @@ class Certificate:
         self.upper = min(self.upper, self._objective.upper_bound(totals))
 
     def _made_feasible(self, flow: Flow) -> tuple[Totals, Totals]:
-        """Trim what exceeds a point's mass. Then send the rest through the hub, or pair it up."""
+        """Trim what exceeds a point's mass. Then send the rest through the root, or pair it up."""
         problem = self._problem
         arcs, masses = problem.trimmed(flow)
         sides = (arcs.sources, problem.sources.masses), (arcs.sinks, problem.sinks.masses)
@@ -91,7 +91,7 @@ class Certificate:
             shortfall = wanted - np.bincount(ends, masses, len(wanted))
             left.append(np.where(shortfall > ROUNDING * wanted, shortfall, 0.0))
         work = float((arcs.lengths * masses).sum())
-        through_hub = Totals(work, float(max(left[0].sum(), left[1].sum())))
+        through_root = Totals(work, float(max(left[0].sum(), left[1].sum())))
 
         # The totals may differ by a rounding, which the heaviest point opposite can absorb.
         for shortfall, (_, wanted) in zip(left, sides, strict=True):
@@ -103,4 +103,4 @@ class Certificate:
         if work <= self.least_work:
             self.least_work = work
             self.plan = Flow(arcs.joined(extra), np.concatenate([masses, rest]))
-        return through_hub, Totals(work, 0.0)
+        return through_root, Totals(work, 0.0)

@@ -1,8 +1,8 @@
-"""Transport with a toll on the line, by dynamic programming in O(n log n).
+"""Transport with a threshold on the line, by dynamic programming in O(n log n).
 
-Only neighbours constrain one another there. Let crossing[i] be the surplus up to point i, and
-H[i] the part of it that has left through the hub. The least cost is the minimum of
-Σ gap[i]·|crossing[i] − H[i]| + toll/2·Σ |H[i] − H[i−1]|, with H = 0 beyond both ends.
+Only neighbours constrain one another there. Let crossing[i] be the signed mass up to point i, and
+H[i] the part of it that has left through the root. The least cost is the minimum of
+Σ gap[i]·|crossing[i] − H[i]| + threshold/2·Σ |H[i] − H[i−1]|, with H = 0 beyond both ends.
 """
 
 from __future__ import annotations
@@ -21,11 +21,11 @@ class Chain:
     def __init__(self, gaps: Array, crossing: Array) -> None:
         self._gaps, self._crossing = gaps, crossing
 
-    def optimise(self, toll: float) -> None:
-        cap = toll / 2
+    def optimise(self, threshold: float) -> None:
+        cap = threshold / 2
         gaps = np.minimum(self._gaps, 4 * cap)  # nothing crosses a longer gap anyway
-        through_hub = _least_flow(gaps, self._crossing, cap)
-        along, leaving = self._crossing - through_hub, np.diff(through_hub, prepend=0, append=0)
+        through_root = _least_flow(gaps, self._crossing, cap)
+        along, leaving = self._crossing - through_root, np.diff(through_root, prepend=0, append=0)
         self.potentials = _potentials(gaps, along, leaving, cap)
         self.totals = float((self._gaps * np.abs(along)).sum()), float(np.abs(leaving).sum() / 2)
 
@@ -48,15 +48,15 @@ def _least_flow(gaps: Array, crossing: Array, cap: float) -> Array:
                 left, bend[kink] = left - bend[kink], 0.0
             bend[heap[0][1]] -= left
             limits[side, i] = -heap[0][0] if side else heap[0][0]
-    through_hub, value = np.empty(count), 0.0
+    through_root, value = np.empty(count), 0.0
     for i in range(count - 1, -1, -1):
-        through_hub[i] = value = min(max(value, limits[0, i]), limits[1, i])
-    return through_hub
+        through_root[i] = value = min(max(value, limits[0, i]), limits[1, i])
+    return through_root
 
 
 @compiled("f8[::1](f8[::1], f8[::1], f8[::1], f8)")
 def _potentials(gaps: Array, along: Array, leaving: Array, cap: float) -> Array:
-    """A function that falls at slope 1 along the flow, and is ±cap where mass meets the hub.
+    """A function that falls at slope 1 along the flow, and is ±cap where mass meets the root.
 
     The last two clamps make it feasible, whatever rounding did to the ranges.
     """

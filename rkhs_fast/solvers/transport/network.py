@@ -33,25 +33,25 @@ class Arcs(NamedTuple):
 
 
 class Flow(NamedTuple):
-    """The mass on some arcs. Whatever else the sources hold goes through the hub."""
+    """The mass on some arcs. Whatever else the sources hold goes through the root."""
 
     arcs: Arcs
     masses: Array
 
 
 class Network:
-    """Nodes are the sources, the sinks and the hub, in that order. Arc i is node i's to the hub."""
+    """Nodes are the sources, the sinks and the root, in order. Arc i joins node i to the root."""
 
     def __init__(self, supply: Array, demand: Array) -> None:
         self._sources, self._nodes = len(supply), len(supply) + len(demand)
         self._balance = np.concatenate([supply, -demand])
         nodes = np.arange(self._nodes + 1, dtype=np.uint32)
-        hub, self._upward = nodes[-1], nodes < self._sources
-        self._tail = np.where(self._upward, nodes, hub)[:-1]
-        self._head = np.where(self._upward, hub, nodes)[:-1]
+        root, self._upward = nodes[-1], nodes < self._sources
+        self._tail = np.where(self._upward, nodes, root)[:-1]
+        self._head = np.where(self._upward, root, nodes)[:-1]
         self._cost = np.zeros(self._nodes)
         self._rng, self._pivots = np.random.default_rng(0), 0
-        self.toll, self._tolerance, self._anchor = 0.0, 0.0, self._nodes
+        self.threshold, self._tolerance, self._anchor = 0.0, 0.0, self._nodes
         self.dust = simplex.TOLERANCE * float(
             supply.sum()
         )  # a mass that rounding alone can explain
@@ -71,31 +71,31 @@ class Network:
         masses, order = np.abs(self._balance), np.argsort(stems, kind="stable")
         load = np.append(0, np.cumsum(masses[leaves[order]]))
         load = load[1:] - load[np.searchsorted(stems[order], stems[order])]
-        # Each stem keeps some flow to the hub, which the rule against cycling relies on.
+        # Each stem keeps some flow to the root, which the rule against cycling relies on.
         fits = order[load + self.dust < masses[stems[order]]]
         self._append(sources[fits], sinks[fits], arcs.lengths[fits])
         self._plant(leaves[fits], stems[fits])
 
     def _plant(self, leaves: NDArray[Any], stems: NDArray[Any]) -> None:
-        """Hang leaf i from its stem by the i-th direct arc, and all other nodes from the hub."""
-        links, hub, nodes = self._links, self._nodes, np.arange(self._nodes + 1)
-        links[simplex.PARENT], links[simplex.ARC] = hub, nodes
+        """Hang leaf i from its stem by the i-th direct arc, and all other nodes from the root."""
+        links, root, nodes = self._links, self._nodes, np.arange(self._nodes + 1)
+        links[simplex.PARENT], links[simplex.ARC] = root, nodes
         links[simplex.PARENT, leaves], links[simplex.ARC, leaves] = (
             stems,
-            hub + nodes[: len(leaves)],
+            root + nodes[: len(leaves)],
         )
         place = 2 * nodes[:-1]
         place[leaves] = 2 * stems + 1
-        ring = np.concatenate([[hub], np.argsort(place, kind="stable"), [hub]])
+        ring = np.concatenate([[root], np.argsort(place, kind="stable"), [root]])
         links[simplex.AFTER, ring[:-1]], links[simplex.BEFORE, ring[1:]] = ring[1:], ring[:-1]
         size = 1 + np.bincount(stems, minlength=len(nodes))
-        size[hub] = len(nodes)
+        size[root] = len(nodes)
         links[simplex.SIZE], links[simplex.LAST, ring[:-1]] = (
             size,
             ring[nodes + size[ring[:-1]] - 1],
         )
         masses = np.abs(self._balance)
-        self._flow[:-1] = masses - np.bincount(stems, masses[leaves], hub)
+        self._flow[:-1] = masses - np.bincount(stems, masses[leaves], root)
 
     def _append(self, tail: NDArray[Any], head: NDArray[Any], cost: Array) -> None:
         self._tail = np.append(self._tail, tail.astype(np.uint32))
@@ -117,7 +117,7 @@ class Network:
 
     @property
     def totals(self) -> tuple[float, float]:
-        """The flow's length times mass, and the mass that goes through the hub."""
+        """The flow's length times mass, and the mass that goes through the root."""
         direct, flow = self._basis >= self._nodes, self._flow[:-1]
         work = (self._cost.take(self._basis) * flow).sum(where=direct)
         return float(work), float(flow.sum(where=~direct) / 2)
@@ -136,19 +136,19 @@ class Network:
         return bool((self._reduced_costs(known) < -self._tolerance).any())
 
     def optimise(
-        self, toll: float, resolution: float | None = None, shares: Array | float = 0.5
+        self, threshold: float, resolution: float | None = None, shares: Array | float = 0.5
     ) -> None:
-        """Pivot from the present basis to the cheapest flow at this toll.
+        """Pivot from the present basis to the cheapest flow at this threshold.
 
-        Each node's arc to the hub costs its share of the toll, which lies within ±½.
-        Potentials are measured from the hub, and so are rounded in proportion to the toll. Given
-        a finer `resolution`, they are measured from the heaviest node and rounded like that.
+        Each node's arc to the root costs its share of the threshold, which lies within ±½.
+        Potentials are measured from the root, and so are rounded in proportion to the threshold.
+        Given a finer `resolution`, they are measured from the heaviest node, and rounded like it.
         """
-        self._cost[: self._nodes], self.toll = toll * shares, toll
-        is_fine = resolution is not None and resolution < toll
+        self._cost[: self._nodes], self.threshold = threshold * shares, threshold
+        is_fine = resolution is not None and resolution < threshold
         self._anchor = int(np.abs(self._balance).argmax()) if is_fine else self._nodes
-        self._tolerance = simplex.TOLERANCE * min(resolution or toll, toll)
-        # Pivots that shift potentials by the toll blur them, so fine ones need a second look.
+        self._tolerance = simplex.TOLERANCE * min(resolution or threshold, threshold)
+        # A pivot that shifts potentials by the threshold costs digits, so fine ones are rechecked.
         for _ in range(_FINE_ATTEMPTS if is_fine else 1):
             if is_fine:
                 self._pivot(0)
@@ -176,17 +176,17 @@ class Network:
         chosen = np.flatnonzero(self._cheapest(_ARCS_FOR_HIGHS_A_NODE))
         basic = np.zeros(len(self._cost), bool)
         basic[self._basis] = True
-        # The hub's row is the sum of the others, and is left out.
+        # The root's row is the sum of the others, and is left out.
         ends = np.column_stack([self._tail[chosen], self._head[chosen]]).astype(np.int32)
         present = ends != self._nodes
         counts = present.sum(axis=1, dtype=np.int32)
         signs = np.broadcast_to([1.0, -1.0], ends.shape)
-        matrix = highs.Columns(
+        matrix = highs.SparseColumns(
             counts.cumsum(dtype=np.int32) - counts, ends[present], signs[present]
         )
         mass = power_of_two_near(float(np.abs(self._balance).mean()))
-        length = power_of_two_near(self.toll / 1024)
-        costs = np.minimum(self._cost[chosen], 2 * self.toll) / length
+        length = power_of_two_near(self.threshold / 1024)
+        costs = np.minimum(self._cost[chosen], 2 * self.threshold) / length
         try:
             solution = highs.minimise(costs, matrix, self._balance / mass, basic[chosen])
         except highs.HighsError:
@@ -210,7 +210,7 @@ class Network:
         return np.asarray(self._cost[start:] - at_tail + at_head)
 
     def _cheapest(self, a_node: int) -> NDArray[np.bool_]:
-        """Mark the hub's arcs, the tree's, and about this many a node of least reduced cost."""
+        """Mark the root's arcs, the tree's, and about this many a node of least reduced cost."""
         chosen, count = np.ones(len(self._cost), bool), a_node * self._nodes
         if len(chosen) > self._nodes + count:
             reduced = self._reduced_costs(self._nodes)

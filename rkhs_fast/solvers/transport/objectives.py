@@ -1,4 +1,4 @@
-"""What sets the Wasserstein distance and the Dudley metric apart: the hub's toll.
+"""What sets the Wasserstein distance and the Dudley metric apart: the root's threshold.
 
 Everything here is in the problem's own units of length and mass.
 """
@@ -10,14 +10,14 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple, Protocol
 
+from rkhs_fast.solvers.cutting_planes import Cut, brackets
 from rkhs_fast.solvers.transport.network import Flow, Network
 
-_TOLL_IN_TYPICAL_LENGTHS = 1000
-_MOST_TOLLS_TRIED = 200
+_THRESHOLD_IN_TYPICAL_LENGTHS = 1000
 
 
 class Totals(NamedTuple):
-    """A feasible flow's length times mass, and the mass that it leaves to the hub."""
+    """A feasible flow's length times mass, and the mass that it leaves to the root."""
 
     work: float
     unmoved: float
@@ -25,12 +25,12 @@ class Totals(NamedTuple):
 
 class Objective(Protocol):
     def settle(self, network: Network, typical: float, diameter: float, rtol: float) -> list[Flow]:
-        """Choose the toll and leave the network optimal at it. Returns the best flows met.
+        """Choose the threshold and leave the network optimal at it. Returns the best flows met.
 
         `typical` is the length of a usual arc.
         """
 
-    def witness_shape(self, toll: float) -> tuple[float, float]:
+    def witness_shape(self, threshold: float) -> tuple[float, float]:
         """The witness is slope·clip(potential, ±cap): return the slope and the cap."""
 
     def upper_bound(self, flows: Sequence[Totals]) -> float:
@@ -39,17 +39,21 @@ class Objective(Protocol):
 
 class Wasserstein:
     def settle(self, network: Network, typical: float, diameter: float, rtol: float) -> list[Flow]:
-        # A toll of the diameter always keeps mass off the hub. But potentials grow with the toll,
+        # A threshold of the diameter always keeps mass off the root. But potentials grow with it,
         # and beside one far outlier they would then have no digits left for the other points.
-        toll = first = min(_TOLL_IN_TYPICAL_LENGTHS * typical, diameter) or diameter
+        threshold = first = min(_THRESHOLD_IN_TYPICAL_LENGTHS * typical, diameter) or diameter
         while True:
-            network.optimise(toll, resolution=first)
+            network.optimise(threshold, resolution=first)
             work, unmoved = network.totals
-            if toll == diameter or unmoved * diameter <= rtol * work or unmoved <= network.dust:
+            if (
+                threshold == diameter
+                or unmoved * diameter <= rtol * work
+                or unmoved <= network.dust
+            ):
                 return [network.flow]
-            toll = min(16 * toll, diameter)
+            threshold = min(16 * threshold, diameter)
 
-    def witness_shape(self, toll: float) -> tuple[float, float]:
+    def witness_shape(self, threshold: float) -> tuple[float, float]:
         return 1.0, math.inf
 
     def upper_bound(self, flows: Sequence[Totals]) -> float:
@@ -58,20 +62,20 @@ class Wasserstein:
 
 class Dudley:
     """Functions with Lipschitz constant b and bound 1 − b reach b times the least cost of
-    transport at the toll 2(1 − b)/b. That is concave in b, and highest where work = 2·unmoved.
+    transport at the threshold 2(1 − b)/b. That is concave in b, and highest where work = 2·unmoved.
 
-    `two` is the number 2 as a length in the problem's units. Each search for the toll starts
+    `two` is the number 2 as a length in the problem's units. Each search for the threshold starts
     where the last one ended.
     """
 
     def __init__(self, two: float) -> None:
-        self._two, self._toll = two, 0.0
+        self._two, self._threshold = two, 0.0
 
     def settle(self, network: Network, typical: float, diameter: float, rtol: float) -> list[Flow]:
         flows: dict[bool, Flow] = {}
 
-        def optimise(toll: float) -> Totals:
-            network.optimise(toll)
+        def optimise(threshold: float) -> Totals:
+            network.optimise(threshold)
             flows[self._excess(totals := Totals(*network.totals)) > 0] = network.flow
             return totals
 
@@ -81,32 +85,26 @@ class Dudley:
     def search(
         self, optimise: Callable[[float], Totals], typical: float, diameter: float, rtol: float
     ) -> None:
-        """Call `optimise(toll)` until the last toll is the best, to within `rtol` in the value."""
-        toll, step = self._toll or min(typical, diameter) or diameter, 1.0
-        # The latest flows at a toll that was too high (True) and too low (False).
-        bracket: dict[bool, Totals] = {}
-        for _ in range(_MOST_TOLLS_TRIED):
-            self._toll, totals = toll, optimise(toll)
-            excess = self._excess(totals)
-            bracket[excess > 0] = totals
-            reached = self.witness_shape(toll)[0] * (totals.work + toll * totals.unmoved)
-            if reached >= (1 - rtol) * self.upper_bound(list(bracket.values())):
-                break
-            if len(bracket) == 2:
-                high, low = bracket[True], bracket[False]
-                if low.unmoved <= high.unmoved:
-                    break
-                toll = (high.work - low.work) / (low.unmoved - high.unmoved)  # both cost the same
-            else:
-                imbalance = abs(excess) / (totals.work + self._two * totals.unmoved)
-                step = max(step * step, 1 + imbalance / 2)
-                toll = toll / step if excess > 0 else toll * step
-            toll = min(toll, diameter)
-            if toll == self._toll or not toll > 0:
+        """Call `optimise(threshold)` until the last one is the best, to `rtol` in the value."""
+        step = 1.0
+
+        def cut_at(threshold: float) -> Cut[Totals]:
+            self._threshold, totals = threshold, optimise(threshold)
+            return Cut(totals.work, totals.unmoved, self._excess(totals) > 0, totals)
+
+        def stride(cut: Cut[Totals]) -> float:
+            nonlocal step
+            imbalance = abs(self._excess(cut.proof)) / (cut.intercept + self._two * cut.slope)
+            return (step := max(step * step, 1 + imbalance / 2))
+
+        start = self._threshold or min(typical, diameter) or diameter
+        for (work, unmoved, _, _), bracket in brackets(cut_at, start, (0.0, diameter), stride):
+            reached = self.witness_shape(self._threshold)[0] * (work + self._threshold * unmoved)
+            if reached >= (1 - rtol) * self.upper_bound([cut.proof for cut in bracket]):
                 break
 
-    def witness_shape(self, toll: float) -> tuple[float, float]:
-        return self._two / (self._two + toll), toll / 2
+    def witness_shape(self, threshold: float) -> tuple[float, float]:
+        return self._two / (self._two + threshold), threshold / 2
 
     def upper_bound(self, flows: Sequence[Totals]) -> float:
         """A flow proves max(work, 2·unmoved), and a mix of two flows can make those equal."""

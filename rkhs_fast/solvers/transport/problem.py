@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.engine import Gram
-from rkhs_fast.kernels.formula import Formula
+from rkhs_fast.engine.nearest import Neighbours
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
 from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.runtime.memory import require_memory
@@ -23,9 +22,9 @@ _FEWEST_TO_CLUSTER = 64
 _CHEAPER_TO_SAMPLE = 100  # past this ratio of sizes, clustering would cost more than solving
 
 
-def require_room_to_solve(points: int, depth: int) -> None:
+def require_room_to_solve(points: int, n_features: int) -> None:
     """For the points' copies and, off the line, some 30 arcs a point."""
-    needed = points * (40 * depth + (150 if depth == 1 else 1800))
+    needed = points * (40 * n_features + (150 if n_features == 1 else 1800))
     require_memory(needed, f"transport between {points:,} points", "use a sample of the rows")
 
 
@@ -53,11 +52,11 @@ class Norm(NamedTuple):
     def of(self, differences: Array) -> Array:
         return np.asarray(np.linalg.norm(differences / self.unit, self.order, axis=1))
 
-    def between(self, rows: Array, columns: Array) -> Gram:
+    def between(self, rows: Array, columns: Array) -> Neighbours:
         distance = Distance(self.order, 1 / self.unit, relative=True)
-        return Gram(Formula(distance), rows, columns, precision="double", device="cpu")
+        return Neighbours(distance, rows, columns)
 
-    def envelope(self, points: Array, anchors: Array, values: Array) -> Array:
+    def c_transform(self, points: Array, anchors: Array, values: Array) -> Array:
         """min over j of values[j] + ‖point − anchors[j]‖: a 1-Lipschitz function of the point."""
         (lengths,), (nearest,) = self.between(points, anchors).nearest(values)
         return np.asarray(lengths + values[nearest])
@@ -78,9 +77,9 @@ class Problem:
 
     def expect_a_solve(self) -> None:
         """Some thirty passes over the pairs, and pivots on one thread, as timed in the plane."""
-        pairs, depth = math.prod(self.shape), self.sources.points.shape[1]
+        pairs, n_features = math.prod(self.shape), self.sources.points.shape[1]
         pivot_seconds = 200 * (pairs / 1e10) ** 1.1
-        expect(pivot_seconds + seconds_for(30 * pairs * (2 * depth + 10), "cpu"))
+        expect(pivot_seconds + seconds_for(30 * pairs * (2 * n_features + 10), "cpu"))
 
     def arcs(self, sources: NDArray[Any], sinks: NDArray[Any]) -> Arcs:
         differences = self.sources.points[sources] - self.sinks.points[sinks]
@@ -94,15 +93,18 @@ class Problem:
             masses = masses * (wanted / np.maximum(moved, wanted))[ends]
         return Flow(arcs, masses)
 
-    def arcs_from_sources(self, v: Array, count: int, blur: float) -> tuple[Arcs, Array]:
-        """Each source's arcs of least length + v, and that least sum to within `blur` above it."""
-        lengths, sinks = self._from_sources.nearest(v, count, blur)
+    def arcs_from_sources(self, v: Array, count: int, jitter: float) -> tuple[Arcs, Array]:
+        """Each source's arcs of least length + v, and the c-transform: that least sum.
+
+        It may be up to `jitter` too high.
+        """
+        lengths, sinks = self._from_sources.nearest(v, count, jitter)
         sources = np.tile(np.arange(self.shape[0]), len(sinks))
         return Arcs(sources, sinks.ravel(), lengths.ravel()), lengths[0] + v[sinks[0]]
 
-    def arcs_into_sinks(self, u: Array, count: int, blur: float) -> tuple[Arcs, Array]:
+    def arcs_into_sinks(self, u: Array, count: int, jitter: float) -> tuple[Arcs, Array]:
         """Each sink's arcs of greatest u − length, and that greatest difference."""
-        lengths, sources = self._from_sinks.nearest(-u, count, blur)
+        lengths, sources = self._from_sinks.nearest(-u, count, jitter)
         sinks = np.tile(np.arange(self.shape[1]), len(sources))
         return Arcs(sources.ravel(), sinks, lengths.ravel()), u[sources[0]] - lengths[0]
 
@@ -129,9 +131,9 @@ class Problem:
         return Measure(seeds[labels[order[starts]]] + moves, totals)
 
     @cached_property
-    def _from_sources(self) -> Gram:
+    def _from_sources(self) -> Neighbours:
         return self.norm.between(self.sources.points, self.sinks.points)
 
     @cached_property
-    def _from_sinks(self) -> Gram:
+    def _from_sinks(self) -> Neighbours:
         return self.norm.between(self.sinks.points, self.sources.points)

@@ -1,6 +1,8 @@
 """The compiled loops of a primal network simplex, which finds the basis that HiGHS starts from.
 
-A basis is a spanning tree whose root, the last node, is the hub. For each other node it holds
+The tree's layout is from Ahuja, Magnanti and Orlin, Network Flows (1993), chapter 11.
+
+A basis is a spanning tree whose root is the last node. For each other node it holds
 `parent`, the `arc` to the parent and that arc's `flow`. `after` and `before` link all nodes in
 a ring, in preorder, where a node's subtree runs up to `last` and has `size` nodes. Arcs have no
 capacities. Arc a has reduced cost cost[a] − potential[tail[a]] + potential[head[a]], which is 0

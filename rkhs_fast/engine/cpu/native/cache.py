@@ -23,7 +23,14 @@ from rkhs_fast.engine.cpu.native import host
 from rkhs_fast.runtime.background import on_a_side_thread
 from rkhs_fast.runtime.loading import LOADING
 
-_ALSO_COMPILED = ("kernels/formula.py", "engine/tasks.py", "engine/accuracy.py")
+_ALSO_COMPILED = (
+    "kernels/formula.py",
+    "engine/blocks.py",
+    "engine/accuracy.py",
+    "engine/methods.py",
+    "engine/operations.py",
+    "engine/orbits.py",
+)
 _OPTIONS = {"error_model": "numpy", "boundscheck": False}
 _DIGEST_BYTES = hashlib.sha256().digest_size
 _storage_errors: list[Exception] = []

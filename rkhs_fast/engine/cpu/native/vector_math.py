@@ -13,21 +13,11 @@ from llvmlite import ir
 from numba.core import cgutils
 
 from rkhs_fast.engine.cpu.native.simd import Value, apply, maximum, minimum, where
+from rkhs_fast.engine.operations import economised, exp2_coefficients, operations_of_a_device
 
-# Degrees for float64 and float32, by item size. Relative errors: 4e-14 and 2e-7 for exp2,
-# and below one rounding for the others.
-_EXP2_DEGREE = {8: 9, 4: 5}
+# Degrees for float64 and float32, by item size. The errors are below one rounding.
 _SINE_DEGREE = {8: 8, 4: 4}
 _LOG_DEGREE = {8: 10, 4: 4}
-
-_C_LIBRARY = {
-    "arcsin": "asin",
-    "arccos": "acos",
-    "arctan": "atan",
-    "gamma": "tgamma",
-    "gammaln": "lgamma",
-    **{name: name for name in ("tan", "sinh", "cosh", "tanh", "log1p", "expm1", "erf", "erfc")},
-}
 
 
 def decay(x: Value) -> Value:
@@ -37,7 +27,7 @@ def decay(x: Value) -> Value:
     shift = _rounding_shift(x) + (info.maxexp - 1)  # with the bias, the low bits are an exponent
     shifted = shift - x
     fraction = (shift - shifted) - x
-    power = _polynomial(fraction, _exp2_coefficients(_EXP2_DEGREE[x.dtype.itemsize]))
+    power = _polynomial(fraction, exp2_coefficients(x.dtype.itemsize))
     return power * (shifted.reinterpreted() << info.nmant).reinterpreted()
 
 
@@ -84,22 +74,10 @@ def _polynomial(x: Value, coefficients: Sequence[float]) -> Value:
     return result
 
 
-def _exp2_coefficients(degree: int) -> list[float]:
-    series = [math.log(2) ** k / math.factorial(k) for k in range(1, 24)]
-    return [1.0, *_economised(series, degree - 1, -0.5, 0.5)]
-
-
 def _sine_coefficients(degree: int) -> list[float]:
     """sin(x) / x as a polynomial in x²."""
     series = [(-1) ** k / math.factorial(2 * k + 1) for k in range(1, 16)]
-    return [1.0, *_economised(series, degree - 1, 0.0, (math.pi / 2) ** 2)]
-
-
-def _economised(series: list[float], degree: int, low: float, high: float) -> list[float]:
-    """Shorten a power series, spreading the error evenly over an interval."""
-    chebyshev = np.polynomial.Polynomial(series).convert([low, high], np.polynomial.Chebyshev)
-    shortened = chebyshev.truncate(degree + 1).convert(kind=np.polynomial.Polynomial)
-    return [float(coefficient) for coefficient in shortened.coef]
+    return [1.0, *economised(series, degree - 1, 0.0, (math.pi / 2) ** 2)]
 
 
 def _lane_by_lane(name: str, x: Value) -> Value:
@@ -115,25 +93,12 @@ def _lane_by_lane(name: str, x: Value) -> Value:
     return apply(call_each, x.astype(np.float64)).astype(x.dtype)
 
 
-OPERATIONS: dict[str, Callable[..., Value]] = {
-    "add": operator.add,
-    "subtract": operator.sub,
-    "multiply": operator.mul,
-    "divide": operator.truediv,
+_OWN: dict[str, Callable[..., Value]] = {
     "positive": lambda x: x,
-    "negative": operator.neg,
-    "absolute": abs,
-    "less": operator.lt,
-    "less_equal": operator.le,
     "equal": Value.equals,
-    "where": where,
-    "minimum": minimum,
-    "maximum": maximum,
-    "decay": decay,
-    "exp2": exp2,
-    "log2": log2,
-    "sin": sin,
     "cos": functools.partial(sin, quarter_turns=1),
+    **{"where": where, "minimum": minimum, "maximum": maximum},
+    **{"decay": decay, "exp2": exp2, "log2": log2, "sin": sin},
     **{name: operator.methodcaller("intrinsic", name) for name in ("sqrt", "floor", "ceil")},
-    **{name: functools.partial(_lane_by_lane, c_name) for name, c_name in _C_LIBRARY.items()},
 }
+OPERATIONS = operations_of_a_device(_OWN, lambda name: functools.partial(_lane_by_lane, name))

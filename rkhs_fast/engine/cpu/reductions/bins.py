@@ -9,13 +9,21 @@ import numpy as np
 from numba.extending import register_jitable
 from numpy.typing import NDArray
 
+from rkhs_fast.engine.blocks import Plan
 from rkhs_fast.engine.cpu import profile_code
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import WORD, call, pointer, read, record_type
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
-from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill_geometries, trim
-from rkhs_fast.engine.tasks import Plan
+from rkhs_fast.engine.cpu.tiles import Tiles
+from rkhs_fast.engine.cpu.walk import (
+    Source,
+    TilePlace,
+    fill_geometries,
+    first_tile,
+    next_tile,
+    trim,
+)
 
 
 class _Job(NamedTuple):
@@ -27,7 +35,6 @@ class _Job(NamedTuple):
 
 
 def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> NativeJob:
-    """The result is indexed [output, bin, bin], counting the pairs (i, i) by half, or not."""
     edges, count, outputs = np.ascontiguousarray(edges, np.int64), len(edges) - 1, tiles.outputs
     add = profile_code.add_to_column_sums(tiles.dtype, tiles.program)
     job = _Job(tiles.source(diagonal=diagonal), edges, count, add, tiles.scratch_bytes)
@@ -55,15 +62,15 @@ def bin_of(edges: Any, count: int, index: int) -> int:
 
 @register_jitable
 def _move_to_bins(
-    sums: Any, outputs: int, edges: Any, first_bin: int, column: int, stop: int, totals: Any
+    sums: Any, outputs: int, edges: Any, first_bin: int, tile: TilePlace, totals: Any
 ) -> None:
-    """Add each column's sums to its bin's totals, and clear them."""
-    bin_, start = first_bin, column
-    while start < stop:
-        end = min(edges[bin_ + 1], stop)
+    """Add each of the tile's columns' sums to its bin's totals, and clear them."""
+    bin_, start = first_bin, 0
+    while start < tile.width:
+        end = min(edges[bin_ + 1] - tile.column, tile.width)
         for output in range(outputs):
             total = 0.0
-            for j in range(start - column, end - column):
+            for j in range(start, end):
                 total += sums[output * TILE + j]
             totals[(bin_ - first_bin) * outputs + output] += total
         bin_, start = bin_ + 1, end
@@ -90,35 +97,31 @@ def _task(dtype: np.dtype[Any]) -> Any:
         for at in range(outputs * TILE):
             sums[at] = 0.0
 
-        for column in range(task.column_start, task.column_stop, TILE):
-            column_bin, row_bin = bin_of(edges, job.bin_count, column), top
-            column_stop = min(column + TILE, task.column_stop)
-            stop = min(task.row_stop, column_stop)
-            for row in range(task.row_start, stop, TILE):
-                height = min(TILE, stop - row)
-                fill_geometries(source, row, column, height, tiles)
-                if row == column:
-                    call(source.evaluate, (source.numbers, tiles, height))
-                    trim(source, True, height, TILE, tiles, real)
-                start = 0
-                while start < height:
-                    end = min(edges[row_bin + 1] - row, height)
-                    if row == column:
-                        for output in range(outputs):
-                            tile = pointer(tiles + output * source.tile_bytes, real)
-                            for i in range(start, end):
-                                for j in range(TILE):
-                                    sums[output * TILE + j] += tile[i * TILE + j]
-                    else:
-                        call(
-                            job.add_to_column_sums,
-                            (source.numbers, tiles, start, end, sums_address),
-                        )
-                    if row + end == min(edges[row_bin + 1], stop):
-                        cell = ((row_bin - top) * across + column_bin - left) * outputs
-                        totals = pointer(patch + cell * WORD, np.float64)
-                        _move_to_bins(sums, outputs, edges, column_bin, column, column_stop, totals)
-                        row_bin += 1
-                    start = end
+        tile = first_tile(source, task)
+        while tile.height:
+            following, on_diagonal = next_tile(source, task, tile), tile.row == tile.column
+            fill_geometries(source, tile, tiles)
+            if on_diagonal:
+                call(source.evaluate, (source.numbers, tiles, tile.height))
+                trim(source, tile, tiles, real)
+            start, row_bin = 0, bin_of(edges, job.bin_count, tile.row)
+            while start < tile.height:
+                end = min(edges[row_bin + 1] - tile.row, tile.height)
+                if on_diagonal:
+                    for output in range(outputs):
+                        entries = pointer(tiles + output * source.tile_bytes, real)
+                        for i in range(start, end):
+                            for j in range(TILE):
+                                sums[output * TILE + j] += entries[i * TILE + j]
+                else:
+                    call(job.add_to_column_sums, (source.numbers, tiles, start, end, sums_address))
+                # The column sums go on into the next tile, if that starts in the same bin.
+                if following.column != tile.column or following.row >= edges[row_bin + 1]:
+                    column_bin = bin_of(edges, job.bin_count, tile.column)
+                    cell = ((row_bin - top) * across + column_bin - left) * outputs
+                    totals = pointer(patch + cell * WORD, np.float64)
+                    _move_to_bins(sums, outputs, edges, column_bin, tile, totals)
+                start, row_bin = end, row_bin + 1
+            tile = following
 
     return compile_native(sum_block_by_bins, record_type(Task), dtype)

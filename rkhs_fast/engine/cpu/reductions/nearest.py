@@ -15,8 +15,9 @@ from rkhs_fast.engine.cpu.native.pointers import aligned_empty, call, read, reco
 from rkhs_fast.engine.cpu.native.simd import Value, maximum
 from rkhs_fast.engine.cpu.packing import TILE, whole_tiles
 from rkhs_fast.engine.cpu.threads import NativeJob, Task
-from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill_geometries
-from rkhs_fast.engine.tasks import run_in_batches
+from rkhs_fast.engine.cpu.tiles import Tiles
+from rkhs_fast.engine.cpu.walk import Source, fill_geometries, first_tile, next_tile
+from rkhs_fast.runtime.jobs.job import run_in_batches
 
 # Each row of each tile takes its noise from a window of this table.
 _WINDOW_BITS, _WINDOW_STEP = 7, 8
@@ -36,13 +37,13 @@ class _Job(NamedTuple):
 
 
 def nearest(
-    tiles: Tiles, squared: bool, offsets: Array, count: int, blur: float
+    tiles: Tiles, squared: bool, offsets: Array, count: int, jitter: float
 ) -> tuple[Array, NDArray[np.int64]]:
     """Return the distances and the columns, indexed [rank, row]. The tiles may hold squares."""
     rows, columns = tiles.shape
     padded = aligned_empty((whole_tiles(columns),), np.float64)
     padded[:columns], padded[columns:] = offsets, np.inf
-    noise = np.multiply(_NOISE, blur, out=aligned_empty(_NOISE.shape, np.float64))
+    noise = np.multiply(_NOISE, jitter, out=aligned_empty(_NOISE.shape, np.float64))
     best = np.full((rows, count, 3), np.inf)
     job, plan = (
         _Job(tiles.source(), _scan(squared), padded, noise, count, best),
@@ -88,10 +89,10 @@ def _task() -> Any:
     def search_strip(task: Task) -> None:
         job = read(_Job, task.job)
         source = read(Source, job.source)
-        for column in range(task.column_start, task.column_stop, TILE):
-            for row in range(task.row_start, task.row_stop, TILE):
-                height = min(TILE, task.row_stop - row)
-                fill_geometries(source, row, column, height, task.scratch)
-                call(job.scan, (task.job, row, column, height, task.scratch))
+        tile = first_tile(source, task)
+        while tile.height:
+            fill_geometries(source, tile, task.scratch)
+            call(job.scan, (task.job, tile.row, tile.column, tile.height, task.scratch))
+            tile = next_tile(source, task, tile)
 
     return compile_native(search_strip, record_type(Task))

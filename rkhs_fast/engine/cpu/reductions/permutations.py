@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.engine.blocks import Plan
 from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import WORD, pointer, read, record_type
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
-from rkhs_fast.engine.tasks import Plan
 
 _PAIRS_A_TASK = 1 << 17
 

@@ -21,9 +21,9 @@ from rkhs_fast.engine.cpu.native.pointers import WORD, call, pointer, read, reco
 from rkhs_fast.engine.cpu.native.simd import Value
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
-from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill
-
-_RUN = 16  # positions that the xor part of a shift mixes
+from rkhs_fast.engine.cpu.tiles import Tiles
+from rkhs_fast.engine.cpu.walk import Source, fill, first_tile, next_tile
+from rkhs_fast.engine.orbits import RUN
 
 
 class _Job(NamedTuple):
@@ -40,7 +40,6 @@ class _Job(NamedTuple):
 def upper_shifted_sums(
     tiles: Tiles, sizes: NDArray[np.int64], shifts: NDArray[np.uint8]
 ) -> NativeJob:
-    """The result holds both outputs' row sums, and then half the sum for each draw."""
     dtype, length, count = tiles.dtype, tiles.shape[0], shifts.shape[1]
     passes = _margins(dtype), _transform(dtype), _correlate(dtype)
     shifts = np.ascontiguousarray(shifts)
@@ -63,22 +62,22 @@ def _butterflies(values: list[Value]) -> list[Value]:
 def _transform(code: Code, dtype: np.dtype[Any], *, tile: Value) -> None:
     """Transform each 16 × 16 square along both axes. Doing so twice multiplies it by 256."""
     entries, lanes = code.pointer(tile, dtype), host.lanes(dtype)
-    together = max(8 * lanes // _RUN, 1)  # rows whose runs fill eight registers
-    with code.loop(0, TILE, together) as i, code.loop(0, TILE, _RUN) as j:
+    together = max(8 * lanes // RUN, 1)  # rows whose runs fill eight registers
+    with code.loop(0, TILE, together) as i, code.loop(0, TILE, RUN) as j:
         places = [
             entries + (i * TILE + j) + (row * TILE + at)
             for row in range(together)
-            for at in range(0, _RUN, lanes)
+            for at in range(0, RUN, lanes)
         ]
         across_lanes = [place.load(lanes).hadamard() for place in places]
         for place, value in zip(places, _butterflies(across_lanes), strict=True):
             place.store(value)
     with (
-        code.loop(0, TILE, _RUN) as top,
+        code.loop(0, TILE, RUN) as top,
         code.loop(top, top + together) as i,
         code.loop(0, TILE, lanes) as j,
     ):
-        places = [entries + (i * TILE + j) + row * TILE for row in range(0, _RUN, together)]
+        places = [entries + (i * TILE + j) + row * TILE for row in range(0, RUN, together)]
         for place, value in zip(places, _butterflies([p.load(lanes) for p in places]), strict=True):
             place.store(value)
 
@@ -87,10 +86,10 @@ def _transform(code: Code, dtype: np.dtype[Any], *, tile: Value) -> None:
 def _correlate(code: Code, dtype: np.dtype[Any], *, first: Value, second: Value) -> None:
     """Overwrite `first` with the cyclic correlation of the two tiles' 3 × 3 squares."""
     lanes, squares = host.lanes(dtype), list(itertools.product(range(3), repeat=2))
-    with code.loop(0, _RUN) as i, code.loop(0, _RUN, lanes) as j:
+    with code.loop(0, RUN) as i, code.loop(0, RUN, lanes) as j:
         ks, ls = (
             {
-                (p, q): code.pointer(tile, dtype) + (i * TILE + j) + (p * TILE + q) * _RUN
+                (p, q): code.pointer(tile, dtype) + (i * TILE + j) + (p * TILE + q) * RUN
                 for p, q in squares
             }
             for tile in (first, second)
@@ -140,27 +139,26 @@ def _task(dtype: np.dtype[Any]) -> Any:
         sums = pointer(open_patch(task, 2, 2 * job.length, 1, job.draws, 0), np.float64)
         first, second = task.scratch, task.scratch + source.tile_bytes
         spare = second + source.tile_bytes  # a diagonal tile's column sums repeat its row sums
-        for column in range(task.column_start, task.column_stop, TILE):
-            for row in range(task.row_start, min(task.row_stop, column + TILE), TILE):
-                fill(source, row, column, TILE, first)
-                for output in range(2):
-                    tile = first + output * source.tile_bytes
-                    _blank(
-                        pointer(tile, real),
-                        sizes[row // TILE],
-                        sizes[column // TILE],
-                        row == column,
-                    )
-                    left = row_sums + (output * down + row - task.row_start) * WORD
-                    top = column_sums + (output * across + column - task.column_start) * WORD
-                    call(job.margins, (tile, left, spare if row == column else top))
-                    call(job.transform, (tile,))
-                call(job.correlate, (first, second))
-                call(job.transform, (first,))
-                table, weight = pointer(first, real), (0.5 if row == column else 1.0) / _RUN**2
-                s = pointer(job.shifts + row // TILE * job.draws, np.uint8)
-                t = pointer(job.shifts + column // TILE * job.draws, np.uint8)
-                for draw in range(job.draws):
-                    sums[draw] += weight * table[np.int64(s[draw]) * TILE + np.int64(t[draw])]
+        tile = first_tile(source, task)
+        while tile.height:
+            row, column, on_diagonal = tile.row, tile.column, tile.row == tile.column
+            fill(source, tile, first)
+            for output in range(2):
+                entries = first + output * source.tile_bytes
+                _blank(
+                    pointer(entries, real), sizes[row // TILE], sizes[column // TILE], on_diagonal
+                )
+                left = row_sums + (output * down + row - task.row_start) * WORD
+                top = column_sums + (output * across + column - task.column_start) * WORD
+                call(job.margins, (entries, left, spare if on_diagonal else top))
+                call(job.transform, (entries,))
+            call(job.correlate, (first, second))
+            call(job.transform, (first,))
+            table, weight = pointer(first, real), (0.5 if on_diagonal else 1.0) / RUN**2
+            s = pointer(job.shifts + row // TILE * job.draws, np.uint8)
+            t = pointer(job.shifts + column // TILE * job.draws, np.uint8)
+            for draw in range(job.draws):
+                sums[draw] += weight * table[np.int64(s[draw]) * TILE + np.int64(t[draw])]
+            tile = next_tile(source, task, tile)
 
     return compile_native(sum_block_under_shifts, record_type(Task), dtype)

@@ -13,8 +13,9 @@ from rkhs_fast.engine.cpu.native.cache import compile_native
 from rkhs_fast.engine.cpu.native.pointers import pointer, read, record_type
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
-from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill
-from rkhs_fast.engine.tasks import run_in_batches
+from rkhs_fast.engine.cpu.tiles import Tiles
+from rkhs_fast.engine.cpu.walk import Source, fill, first_tile, next_tile
+from rkhs_fast.runtime.jobs.job import run_in_batches
 
 
 class _Job(NamedTuple):
@@ -24,7 +25,6 @@ class _Job(NamedTuple):
 
 
 def store(tiles: Tiles, out: NDArray[Any]) -> Array:
-    """Fill `out` with the first output. Returns one number, which is finite if all entries are."""
     job, check = _Job(tiles.source(), out, out.strides[0]), np.zeros(1)
     run_in_batches(
         NativeJob(_task(tiles.dtype), job, tiles.plan(32), tiles.scratch_bytes, 1, check)
@@ -39,24 +39,21 @@ def _task(dtype: np.dtype[Any]) -> Any:
     def store_block(task: Task) -> None:
         job = read(_Job, task.job)
         source = read(Source, job.source)
-        tile = pointer(task.scratch, real)
-        finite = True
-        for row in range(task.row_start, task.row_stop, TILE):
-            height = min(TILE, task.row_stop - row)
-            first = max(row, task.column_start) if source.symmetric else task.column_start
-            for column in range(first, task.column_stop, TILE):
-                width = min(TILE, task.column_stop - column)
-                fill(source, row, column, height, task.scratch)
-                for i in range(height):
-                    target = pointer(job.out + (row + i) * job.row_bytes + column * size, real)
-                    for j in range(width):
-                        target[j] = tile[i * TILE + j]
-                        finite &= abs(tile[i * TILE + j]) < infinity
-                if source.symmetric:
-                    for j in range(width):
-                        target = pointer(job.out + (column + j) * job.row_bytes + row * size, real)
-                        for i in range(j if row == column else height):
-                            target[i] = tile[i * TILE + j]
+        entries, finite, tile = pointer(task.scratch, real), True, first_tile(source, task)
+        while tile.height:
+            row, column, height, width = tile
+            fill(source, tile, task.scratch)
+            for i in range(height):
+                target = pointer(job.out + (row + i) * job.row_bytes + column * size, real)
+                for j in range(width):
+                    target[j] = entries[i * TILE + j]
+                    finite &= abs(entries[i * TILE + j]) < infinity
+            if source.symmetric:
+                for j in range(width):
+                    target = pointer(job.out + (column + j) * job.row_bytes + row * size, real)
+                    for i in range(j if row == column else height):
+                        target[i] = entries[i * TILE + j]
+            tile = next_tile(source, task, tile)
         pointer(open_patch(task, 0, 0, 1, 1, 0), np.float64)[0] = 0.0 if finite else np.nan
 
     return compile_native(store_block, record_type(Task), dtype)

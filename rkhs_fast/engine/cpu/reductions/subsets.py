@@ -18,7 +18,8 @@ from rkhs_fast.engine.cpu.native.pointers import WORD, call, read, record_type
 from rkhs_fast.engine.cpu.native.simd import Value, where
 from rkhs_fast.engine.cpu.packing import TILE
 from rkhs_fast.engine.cpu.threads import NativeJob, Task, open_patch
-from rkhs_fast.engine.cpu.tiles import Source, Tiles, fill, trim
+from rkhs_fast.engine.cpu.tiles import Tiles
+from rkhs_fast.engine.cpu.walk import Source, fill, first_tile, next_tile, trim
 
 
 class _Job(NamedTuple):
@@ -29,10 +30,6 @@ class _Job(NamedTuple):
 
 
 def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) -> NativeJob:
-    """The result is indexed [output, subset, kind], counting the pairs (i, i) by half, or not.
-
-    Kind 0 takes the pairs with both ends in the subset, and kind 1 each pair once for each end.
-    """
     count, bytes_a_tile = members.shape[1], TILE // 8
     masks = np.zeros((-(-len(members) // bytes_a_tile), count, WORD), np.uint8)
     for byte in range(bytes_a_tile):
@@ -84,17 +81,16 @@ def _task(dtype: np.dtype[Any]) -> Any:
         job = read(_Job, task.job)
         source = read(Source, job.source)
         patch = open_patch(task, 0, 0, 1, source.outputs * job.subsets * 2, 0)
-        for column in range(task.column_start, task.column_stop, TILE):
-            width = min(TILE, task.column_stop - column)
-            across = job.masks + column // TILE * job.subsets * WORD
-            for row in range(task.row_start, min(task.row_stop, column + TILE), TILE):
-                height = min(TILE, task.row_stop - row)
-                down = job.masks + row // TILE * job.subsets * WORD
-                fill(source, row, column, height, task.scratch)
-                trim(source, row == column, height, width, task.scratch, real)
-                for output in range(source.outputs):
-                    tile = task.scratch + output * source.tile_bytes
-                    sums = patch + output * job.subsets * 2 * WORD
-                    call(job.add_subsets, (tile, height, down, across, job.subsets, sums))
+        tile = first_tile(source, task)
+        while tile.height:
+            down = job.masks + tile.row // TILE * job.subsets * WORD
+            across = job.masks + tile.column // TILE * job.subsets * WORD
+            fill(source, tile, task.scratch)
+            trim(source, tile, task.scratch, real)
+            for output in range(source.outputs):
+                entries = task.scratch + output * source.tile_bytes
+                sums = patch + output * job.subsets * 2 * WORD
+                call(job.add_subsets, (entries, tile.height, down, across, job.subsets, sums))
+            tile = next_tile(source, task, tile)
 
     return compile_native(sum_block_by_subsets, record_type(Task), dtype)

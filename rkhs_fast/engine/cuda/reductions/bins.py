@@ -15,14 +15,13 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid, by_bins
 from rkhs_fast.engine.cuda.layout import Tile
 from rkhs_fast.engine.cuda.runtime import cuda, inlined, on_gpu, unrolled
-from rkhs_fast.engine.cuda.tile_code import Code, Recipe, reduction, trimming
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Variant, reduction, trimming
 from rkhs_fast.engine.cuda.tiles import Tiles
 
 
 @on_gpu()
 def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> GpuJob:
-    """The result is indexed [output, bin, bin], counting the pairs (i, i) by half, or not."""
-    code, outputs = _code(tiles.recipe()), tiles.outputs
+    code, outputs = _code(tiles.variant()), tiles.outputs
     grid = Grid(tiles, code, outputs, lambda side: code.layout.threads * outputs, edges)
     pieces, result = grid.rows.pieces, np.zeros((outputs, len(edges) - 1, len(edges) - 1))
 
@@ -37,9 +36,9 @@ def upper_bin_sums(tiles: Tiles, edges: NDArray[np.intp], diagonal: bool) -> Gpu
 
 
 @cache
-def _code(recipe: Recipe) -> Code:
-    side, dtype, evaluate = recipe.layout.side, recipe.dtype, recipe.evaluate
-    outputs, (is_whole, trim) = len(recipe.program.outputs), trimming(recipe.layout, dtype)
+def _code(variant: Variant) -> CompiledKernel:
+    side, dtype, evaluate = variant.layout.side, variant.dtype, variant.evaluate
+    outputs, (is_whole, trim) = len(variant.program.outputs), trimming(variant.layout, dtype)
 
     @inlined
     def add_row(
@@ -71,4 +70,4 @@ def _code(recipe: Recipe) -> Code:
         for output in range(outputs):
             sums[tile.thread, (output * pieces + tile.down) * pieces + tile.across] = totals[output]
 
-    return reduction(recipe, add, finish=finish)
+    return reduction(variant, add, finish=finish)

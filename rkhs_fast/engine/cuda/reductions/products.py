@@ -12,13 +12,12 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid, by_bins
 from rkhs_fast.engine.cuda.layout import PADDING, Tile, natural, position_in
 from rkhs_fast.engine.cuda.runtime import ALIGNMENT, cuda, inlined, on_gpu
-from rkhs_fast.engine.cuda.tile_code import Code, Recipe, one_output, reduction
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Variant, one_output, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
 
 
 @on_gpu()
 def multiply(tiles: Tiles, vectors: Array) -> GpuJob:
-    """The result holds the products with the rows of `vectors`, indexed [output, vector, row]."""
     result = np.zeros((tiles.outputs, len(vectors), tiles.shape[0]))
     grid, given, shape = _set_up(tiles, vectors, True, tiles.symmetric)
 
@@ -32,7 +31,6 @@ def multiply(tiles: Tiles, vectors: Array) -> GpuJob:
 
 @on_gpu()
 def column_sums(tiles: Tiles, edges: NDArray[np.intp]) -> GpuJob:
-    """The result is indexed [output, bin, column]."""
     result = np.zeros((tiles.outputs, len(edges) - 1, tiles.shape[1]))
     grid, given, shape = _set_up(tiles, np.ones((1, tiles.shape[0])), False, True, edges)
 
@@ -48,7 +46,7 @@ def _set_up(
     tiles: Tiles, vectors: Array, of_rows: bool, of_columns: bool, edges: Any = None
 ) -> tuple[Grid, Any, tuple[int, int]]:
     """The sums are indexed [output, vector, side, point in the task], rows' before columns'."""
-    code, (count, length) = _code(tiles.recipe(), of_rows, of_columns), vectors.shape
+    code, (count, length) = _code(tiles.variant(), of_rows, of_columns), vectors.shape
     products = tiles.outputs * count * (of_rows + of_columns)
     grid = Grid(tiles, code, 2 * products, lambda side: products * side, edges)
     padded = np.zeros((count, length + PADDING), tiles.dtype)
@@ -59,10 +57,10 @@ def _set_up(
 
 
 @cache
-def _code(recipe: Recipe, of_rows: bool, of_columns: bool) -> Code:
-    layout, dtype, outputs = recipe.layout, recipe.dtype, len(recipe.program.outputs)
+def _code(variant: Variant, of_rows: bool, of_columns: bool) -> CompiledKernel:
+    layout, dtype, outputs = variant.layout, variant.dtype, len(variant.program.outputs)
     edge, side, size, threads = layout.edge, layout.side, layout.size, layout.threads
-    position, write_output = position_in(layout), one_output(recipe)
+    position, write_output = position_in(layout), one_output(variant)
     sides, zero, half = of_rows + of_columns, dtype.type(0), dtype.type(0.5)
     row_slots = size * of_rows
     pitch = sides * size + layout.run  # lines that start in different banks
@@ -110,4 +108,4 @@ def _code(recipe: Recipe, of_rows: bool, of_columns: bool) -> Code:
                         at = start + (sides - 1) * points + tile.left + slot - row_slots
                         sums[tile.down, at] += total
 
-    return reduction(recipe, add, edge * pitch)
+    return reduction(variant, add, edge * pitch)

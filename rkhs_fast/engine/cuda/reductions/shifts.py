@@ -17,20 +17,18 @@ from rkhs_fast.engine.cuda import layout
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid
 from rkhs_fast.engine.cuda.layout import Tile, natural, position_in
 from rkhs_fast.engine.cuda.runtime import ALIGNMENT, cuda, inlined, on_gpu
-from rkhs_fast.engine.cuda.tile_code import Code, Recipe, reduction
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Variant, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
-from rkhs_fast.engine.orbits import ORBIT
+from rkhs_fast.engine.orbits import ORBIT, RUN
 
-_RUN = 16  # positions that the xor part of a shift mixes
 _PITCH = ORBIT + 1  # odd, so that a column's entries lie in different banks
 _PLANE = ORBIT * _PITCH
 
 
 @on_gpu()
 def upper_shifted_sums(tiles: Tiles, sizes: NDArray[np.int64], shifts: NDArray[np.uint8]) -> GpuJob:
-    """The result holds both outputs' row sums, and then half the sum for each draw."""
     length, count = tiles.shape[0], shifts.shape[1]
-    code, result = _code(tiles.recipe(ORBIT // layout.EDGE)), np.zeros(2 * length + count)
+    code, result = _code(tiles.variant(ORBIT // layout.EDGE)), np.zeros(2 * length + count)
     grid = Grid(tiles, code, 100 + count / 100, lambda side: 4 * side + count)
     pieces, points = grid.rows.pieces, grid.rows.points
 
@@ -53,19 +51,19 @@ def _correlation(dtype: np.dtype[Any], threads: int) -> Any:
     @inlined
     def transform(shared: Any, thread: int, planes: int, along: int, between: int) -> None:
         """Transform each run of 16 entries that lie `along` apart."""
-        values = cuda.local.array(_RUN, dtype)
+        values = cuda.local.array(RUN, dtype)
         cuda.syncthreads()
         for run in range(thread, planes * 3 * ORBIT, threads):
             plane, third, line = run // (3 * ORBIT), run // ORBIT % 3, run % ORBIT
-            start = natural(plane * _PLANE + line * between + third * _RUN * along)
-            for k in range(_RUN):
+            start = natural(plane * _PLANE + line * between + third * RUN * along)
+            for k in range(RUN):
                 values[k] = shared[start + k * along]
             for level in range(4):
-                for k in range(_RUN):
+                for k in range(RUN):
                     if not k >> level & 1:
                         low, high = values[k], values[k | 1 << level]
                         values[k], values[k | 1 << level] = low + high, low - high
-            for k in range(_RUN):
+            for k in range(RUN):
                 shared[start + k * along] = values[k]
 
     @inlined
@@ -74,11 +72,11 @@ def _correlation(dtype: np.dtype[Any], threads: int) -> Any:
         transform(shared, thread, 2, _PITCH, 1)
         squares = cuda.local.array((2, 3, 3), dtype)
         cuda.syncthreads()
-        for cell in range(thread, _RUN * _RUN, threads):
-            start = natural(cell // _RUN * _PITCH + cell % _RUN)
+        for cell in range(thread, RUN * RUN, threads):
+            start = natural(cell // RUN * _PITCH + cell % RUN)
             for p in range(3):
                 for q in range(3):
-                    at = start + (p * _PITCH + q) * _RUN
+                    at = start + (p * _PITCH + q) * RUN
                     squares[0, p, q], squares[1, p, q] = shared[at], shared[_PLANE + at]
             for s in range(3):
                 for t in range(3):
@@ -86,7 +84,7 @@ def _correlation(dtype: np.dtype[Any], threads: int) -> Any:
                     for p in range(3):
                         for q in range(3):
                             total += squares[0, p, q] * squares[1, (p + s) % 3, (q + t) % 3]
-                    shared[start + (s * _PITCH + t) * _RUN] = total
+                    shared[start + (s * _PITCH + t) * RUN] = total
         transform(shared, thread, 1, 1, _PITCH)
         transform(shared, thread, 1, _PITCH, 1)
         cuda.syncthreads()
@@ -95,9 +93,13 @@ def _correlation(dtype: np.dtype[Any], threads: int) -> Any:
 
 
 @cache
-def _code(recipe: Recipe) -> Code:
-    side, threads, position = recipe.layout.side, recipe.layout.threads, position_in(recipe.layout)
-    dtype, evaluate, zero = recipe.dtype, recipe.evaluate, recipe.dtype.type(0)
+def _code(variant: Variant) -> CompiledKernel:
+    side, threads, position = (
+        variant.layout.side,
+        variant.layout.threads,
+        position_in(variant.layout),
+    )
+    dtype, evaluate, zero = variant.dtype, variant.evaluate, variant.dtype.type(0)
     correlate = _correlation(dtype, threads)
 
     @inlined
@@ -129,9 +131,9 @@ def _code(recipe: Recipe) -> Code:
         cuda.syncthreads()
         add_margins(tile, shared, points, sums)
         correlate(shared, tile.thread)
-        weight = (0.5 if first == second else 1.0) / _RUN**2
+        weight = (0.5 if first == second else 1.0) / RUN**2
         for draw in range(tile.thread, count, threads):
             value = shared[np.int64(shifts[first, draw]) * _PITCH + np.int64(shifts[second, draw])]
             sums[tile.down, 4 * points + tile.across * count + draw] += weight * np.float64(value)
 
-    return reduction(recipe, add, 2 * _PLANE)
+    return reduction(variant, add, 2 * _PLANE)

@@ -13,7 +13,7 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import Grid
 from rkhs_fast.engine.cuda.layout import Tile, position_in
 from rkhs_fast.engine.cuda.runtime import cuda, inlined, on_gpu
-from rkhs_fast.engine.cuda.tile_code import Code, Recipe, one_output, reduction
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Variant, one_output, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
 from rkhs_fast.runtime.progress import Progress
 
@@ -23,8 +23,7 @@ _ROOM_AN_ENTRY = 16  # overstated, so that the host's copy of a task stays near 
 
 @on_gpu()
 def store(tiles: Tiles, out: NDArray[Any]) -> Array:
-    """Fill `out` with the first output. Returns one number, which is finite if all entries are."""
-    code = _code(tiles.recipe(2), tiles.symmetric)
+    code = _code(tiles.variant(2), tiles.symmetric)
     grid = Grid(tiles, code, _TRANSFER_INSTRUCTIONS, lambda side: _ROOM_AN_ENTRY * side**2)
     shape, check = (grid.rows.points, grid.columns.points), cuda.to_device(np.zeros(1))
     block = cuda.device_array(shape, tiles.dtype)
@@ -48,9 +47,9 @@ def store(tiles: Tiles, out: NDArray[Any]) -> Array:
 
 
 @cache
-def _code(recipe: Recipe, symmetric: bool) -> Code:
-    side, dtype, position = recipe.layout.side, recipe.dtype, position_in(recipe.layout)
-    write_output, one = one_output(recipe), dtype.type(1)
+def _code(variant: Variant, symmetric: bool) -> CompiledKernel:
+    side, dtype, position = variant.layout.side, variant.dtype, position_in(variant.layout)
+    write_output, one = one_output(variant), dtype.type(1)
 
     @inlined
     def add(tile: Tile, inputs: Any, numbers: Any, totals: Any, given: Any, check: Any) -> None:
@@ -68,4 +67,4 @@ def _code(recipe: Recipe, symmetric: bool) -> Code:
                     if not math.isfinite(values[i, j]):
                         check[0] = math.nan
 
-    return reduction(recipe, add)
+    return reduction(variant, add)

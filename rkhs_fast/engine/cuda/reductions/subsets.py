@@ -16,18 +16,14 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.engine.cuda.jobs import GpuJob, Grid
 from rkhs_fast.engine.cuda.layout import PADDING, Tile, natural, position_in
 from rkhs_fast.engine.cuda.runtime import ALIGNMENT, LOAD_BYTES, cuda, inlined, on_gpu
-from rkhs_fast.engine.cuda.tile_code import Code, Recipe, one_output, reduction
+from rkhs_fast.engine.cuda.tile_code import CompiledKernel, Variant, one_output, reduction
 from rkhs_fast.engine.cuda.tiles import Tiles
 
 
 @on_gpu()
 def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) -> GpuJob:
-    """The result is indexed [output, subset, kind], counting the pairs (i, i) by half, or not.
-
-    Kind 0 takes the pairs with both ends in the subset, and kind 1 each pair once for each end.
-    """
     totals = np.zeros((tiles.outputs, 2, members.shape[1]))
-    code = _code(tiles.recipe(2))  # a row of such a tile fits one thread's registers
+    code = _code(tiles.variant(2))  # a row of such a tile fits one thread's registers
     grid = Grid(tiles, code, totals.size, lambda side: totals.size)
     padded = np.zeros((len(members) + PADDING // 8, members.shape[1]), np.uint8)
     padded[: len(members)] = members
@@ -40,10 +36,10 @@ def upper_subset_sums(tiles: Tiles, members: NDArray[np.uint8], diagonal: bool) 
 
 
 @cache
-def _code(recipe: Recipe) -> Code:
-    layout, dtype, outputs = recipe.layout, recipe.dtype, len(recipe.program.outputs)
+def _code(variant: Variant) -> CompiledKernel:
+    layout, dtype, outputs = variant.layout, variant.dtype, len(variant.program.outputs)
     side, size, threads, position = layout.side, layout.size, layout.threads, position_in(layout)
-    write_output, zero, one = one_output(recipe), dtype.type(0), dtype.type(1)
+    write_output, zero, one = one_output(variant), dtype.type(0), dtype.type(1)
     pitch = size + LOAD_BYTES // dtype.itemsize  # each row's total follows its entries
 
     @inlined
@@ -89,4 +85,4 @@ def _code(recipe: Recipe) -> Code:
                 sums[layer, 2 * output * count + subset] += both_ends
                 sums[layer, (2 * output + 1) * count + subset] += each_end
 
-    return reduction(recipe, add, size * pitch)
+    return reduction(variant, add, size * pitch)

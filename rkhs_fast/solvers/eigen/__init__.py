@@ -1,1 +1,0 @@
-"""The leading eigenpairs of HKH, the kernel matrix of features less their mean."""

@@ -1,1 +1,0 @@
-"""Choosing columns by their HSIC with a target."""
