@@ -4,8 +4,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from rkhs_fast.cli.reading import read_tables
-from rkhs_fast.cli.reading.table import ReadOptions
+from rkhs_fast.tables.reading import read_tables
+from rkhs_fast.tables.table import ReadOptions
 
 
 @pytest.mark.parametrize("kind", ["fractions", "whole", "mixed"])

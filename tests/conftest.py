@@ -1,7 +1,9 @@
+import json
 import os
 import subprocess
 import sys
 import textwrap
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -9,6 +11,10 @@ from hypothesis import settings
 
 import rkhs_fast as rk
 import tests.devices  # noqa: F401  (chooses the simulator before numba-cuda is imported)
+from rkhs_fast.cli import main
+from rkhs_fast.tables.reading import read_tables
+from rkhs_fast.tables.samples import Selection, prepare_samples
+from rkhs_fast.tables.table import ReadOptions
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
@@ -58,3 +64,55 @@ def run_python(start_python):
         return output.strip()
 
     return run
+
+
+@pytest.fixture
+def save(tmp_path, monkeypatch):
+    """Write text or bytes to a file in the working folder, and return its name."""
+    monkeypatch.chdir(tmp_path)
+
+    def write(content, name="a.csv"):
+        Path(name).parent.mkdir(exist_ok=True)
+        Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return name
+
+    return write
+
+
+@pytest.fixture
+def prepare(save):
+    """Turn the contents of a.csv, and perhaps b.csv, into samples."""
+
+    def run(*contents, **selection):
+        paths = list(map(save, contents, ["a.csv", "b.csv"]))
+        tables = read_tables(paths, [ReadOptions()] * len(paths))
+        return prepare_samples(tables, Selection(**selection))
+
+    return run
+
+
+class Command:
+    """Runs the command in this process."""
+
+    def __init__(self, capsys):
+        self._capsys = capsys
+
+    def text(self, *arguments):
+        code = main(arguments)
+        output, errors = self._capsys.readouterr()
+        assert (code, errors) == (0, "")
+        return output
+
+    def json(self, *arguments):
+        return json.loads(self.text(*arguments, "--json"), parse_constant=pytest.fail)
+
+    def error(self, *arguments, code=1):
+        assert main(arguments) == code
+        output, errors = self._capsys.readouterr()
+        assert output == ""
+        return errors
+
+
+@pytest.fixture
+def command(capsys):
+    return Command(capsys)

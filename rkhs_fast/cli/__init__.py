@@ -1,8 +1,4 @@
-"""The `rkhs-fast` command.
-
-Data flows one way: `reading` turns files into tables of cells, `features` turns tables into
-matrices through a schema, a job such as `compare` calls the library, and `report` prints.
-"""
+"""The `rkhs-fast` command: options and printing. The work is done in `tables`."""
 
 from __future__ import annotations
 
@@ -10,9 +6,13 @@ import gc
 import io
 import os
 import sys
-from collections.abc import Sequence
+import traceback
+import warnings
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
-from rkhs_fast.cli.messages import InputError, tell
+from rkhs_fast.cli.printing import tell
+from rkhs_fast.tables.messages import InputError
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -34,7 +34,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from rkhs_fast.cli.app import app
 
         try:
-            app(arguments, prog_name="rkhs-fast")
+            with _warnings_as_lines():
+                app(arguments, prog_name="rkhs-fast")
         finally:
             _flush_output()
     except SystemExit as stop:
@@ -52,7 +53,27 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except MemoryError as error:
         tell(f"error: {str(error) or 'the data does not fit in memory'}")
         return 1
+    except (ValueError, ArithmeticError, RuntimeError) as error:
+        if not _is_a_refusal(error):
+            raise
+        tell(f"error: {' '.join(str(error).split())}")
+        return 1
     return 0
+
+
+def _is_a_refusal(error: Exception) -> bool:
+    """A refusal comes from a `raise` statement. Anything else is a bug, and keeps its traceback."""
+    return (traceback.extract_tb(error.__traceback__)[-1].line or "raise").startswith("raise")
+
+
+@contextmanager
+def _warnings_as_lines() -> Iterator[None]:
+    with warnings.catch_warnings():
+        warnings.simplefilter("default", UserWarning)
+        warnings.showwarning = lambda message, *_: tell(
+            f"warning: {' '.join(str(message).split())}"
+        )
+        yield
 
 
 def _flush_output() -> None:

@@ -11,7 +11,7 @@ from rkhs_fast.cli import options
 from rkhs_fast.cli.running import run
 
 if TYPE_CHECKING:
-    from rkhs_fast.cli.compare import Comparison
+    from rkhs_fast.tables.compare import Comparison
 
 app = Typer(
     add_completion=False,
@@ -47,10 +47,13 @@ def compare(
     groups: Annotated[
         list[str] | None, Option(metavar="A,B", help="Which two values of --by to compare.")
     ] = None,
-    columns: options.Columns = None,
+    columns: options.OnlyColumns = None,
     ignore: options.Ignore = None,
     drop_missing: options.DropMissing = False,
+    file_format: options.Format = None,
     encoding: options.Encoding = None,
+    sep: options.Separator = None,
+    skip: options.Skip = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
     kernel: options.Kernel = None,
@@ -78,12 +81,12 @@ def compare(
     if groups and by is None:
         raise BadParameter("it needs --by COLUMN", param_hint="--groups")
 
-    from rkhs_fast.cli.compare import run_comparison
     from rkhs_fast.cli.kernel_choice import parse_kernel
     from rkhs_fast.cli.picture import check_picture, save_picture
-    from rkhs_fast.cli.reading import read_tables
-    from rkhs_fast.cli.samples import Selection, prepare_samples
-    from rkhs_fast.cli.testing import TestOptions
+    from rkhs_fast.tables.compare import run_comparison
+    from rkhs_fast.tables.reading import read_tables
+    from rkhs_fast.tables.samples import Selection, prepare_samples
+    from rkhs_fast.tables.testing import TestOptions
 
     metrics = [name.value for name in metric or ()]
     test = TestOptions(parse_kernel(kernel, bandwidth), alpha, resamples, seed, rank)
@@ -95,7 +98,7 @@ def compare(
         options.names_in(groups),
     )
     paths = [first] if second is None else [first, second]
-    how = options.read_options(len(paths), encoding, header, decimal)
+    how = options.read_options(len(paths), file_format, encoding, sep, skip, header, decimal)
     if plot is not None:
         check_picture(plot, *paths)
 
@@ -110,26 +113,20 @@ def compare(
         finally:
             _show(comparison, as_json)
 
-    run(
-        work,
-        mpi,
-        threads=threads,
-        precision=precision,
-        device=device,
-        memory=memory,
-        checkpoint=checkpoint,
-    )
+    settings = {"threads": threads, "precision": precision, "device": device, "memory": memory}
+    run(work, mpi, checkpoint=checkpoint, **settings)
 
 
 @app.command()
 def independence(
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A CSV, TSV, Parquet, NPY or svmlight file.")
-    ],
+    file: options.File,
     x: Annotated[list[str], Option("--x", metavar="A,B", help="One variable's columns.")],
     y: Annotated[list[str], Option("--y", metavar="A,B", help="The other variable's columns.")],
     drop_missing: options.DropMissing = False,
+    file_format: options.Format = None,
     encoding: options.Encoding = None,
+    sep: options.Separator = None,
+    skip: options.Skip = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
     kernel: options.ModelKernel = None,
@@ -146,35 +143,27 @@ def independence(
     as_json: options.Json = False,
 ) -> None:
     """Test whether some columns of a table are independent of others."""
-    from rkhs_fast.cli.independence import print_dependence, run_independence
+    from rkhs_fast.cli.dependence import print_dependence
     from rkhs_fast.cli.kernel_choice import parse_kernel
-    from rkhs_fast.cli.reading import read_tables
-    from rkhs_fast.cli.testing import TestOptions
+    from rkhs_fast.tables.independence import run_independence
+    from rkhs_fast.tables.reading import read_tables
+    from rkhs_fast.tables.testing import TestOptions
 
     test = TestOptions(parse_kernel(kernel, None), alpha, resamples, seed, rank)
-    how = options.read_options(1, encoding, header, decimal)
+    how = options.read_options(1, file_format, encoding, sep, skip, header, decimal)
 
     def work() -> None:
         (table,) = read_tables([file], how)
         x_names, y_names = options.names_in(x), options.names_in(y)
         print_dependence(run_independence(table, x_names, y_names, drop_missing, test), as_json)
 
-    run(
-        work,
-        mpi,
-        threads=threads,
-        precision=precision,
-        device=device,
-        memory=memory,
-        checkpoint=checkpoint,
-    )
+    settings = {"threads": threads, "precision": precision, "device": device, "memory": memory}
+    run(work, mpi, checkpoint=checkpoint, **settings)
 
 
 @app.command()
 def fit(
-    file: Annotated[
-        str, Argument(metavar="FILE", help="A CSV, TSV, Parquet, NPY or svmlight file.")
-    ],
+    file: options.File,
     output: Annotated[str, Option(metavar="MODEL", help="Where to save the model.")],
     target: Annotated[
         str | None,
@@ -199,10 +188,13 @@ def fit(
     rank: Annotated[
         int | None, Option(min=1, help="ridge: use this many centres. Default: every row.")
     ] = None,
-    columns: options.Columns = None,
+    columns: options.OnlyColumns = None,
     ignore: options.Ignore = None,
     drop_missing: options.DropMissing = False,
+    file_format: options.Format = None,
     encoding: options.Encoding = None,
+    sep: options.Separator = None,
+    skip: options.Skip = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
     threads: options.Threads = None,
@@ -213,19 +205,23 @@ def fit(
     as_json: options.Json = False,
 ) -> None:
     """Fit a model that predicts one column of a table from the others."""
-    from rkhs_fast.cli.modelling.fit import FitOptions, run_fit
-    from rkhs_fast.cli.modelling.guards import check_output
-    from rkhs_fast.cli.modelling.summary import print_summary
-    from rkhs_fast.cli.reading import read_tables
-    from rkhs_fast.cli.samples import Selection
+    from rkhs_fast.cli.kernel_choice import parse_kernel
+    from rkhs_fast.cli.outputs import check_output
+    from rkhs_fast.cli.summary import print_summary
+    from rkhs_fast.tables.modelling.fit import FitOptions, run_fit
+    from rkhs_fast.tables.reading import read_tables
+    from rkhs_fast.tables.samples import Selection
 
     check_output(output, file)
     parameters = {"C": cost, "epsilon": epsilon, "alpha": alpha, "rank": rank}
-    wanted = FitOptions(target, model, kernel, bandwidth, parameters)
+    chosen = parse_kernel(kernel, bandwidth)
+    is_default = bandwidth is None and chosen == parse_kernel("gaussian", None)
+    wanted = FitOptions(target, model, None if is_default else chosen, parameters)
     selection = Selection(options.names_in(columns), options.names_in(ignore), drop_missing)
+    how = options.read_options(1, file_format, encoding, sep, skip, header, decimal)
 
     def work() -> None:
-        (table,) = read_tables([file], options.read_options(1, encoding, header, decimal))
+        (table,) = read_tables([file], how)
         print_summary(run_fit(table, selection, wanted, output), as_json)
 
     run(work, mpi, threads=threads, precision=precision, device=device, memory=memory)
@@ -242,7 +238,10 @@ def predict(
         bool,
         Option("--drop-missing", help="Skip rows with a missing number or an unseen category."),
     ] = False,
+    file_format: options.Format = None,
     encoding: options.Encoding = None,
+    sep: options.Separator = None,
+    skip: options.Skip = None,
     header: options.Header = None,
     decimal: options.Decimal = None,
     threads: options.Threads = None,
@@ -253,13 +252,13 @@ def predict(
     as_json: options.Json = False,
 ) -> None:
     """Write a saved model's prediction for each row of a table, as CSV."""
-    from rkhs_fast.cli.modelling.guards import check_output
-    from rkhs_fast.cli.modelling.predict import run_predict
-    from rkhs_fast.cli.modelling.writing import write_predictions
+    from rkhs_fast.cli.outputs import check_output
+    from rkhs_fast.cli.predictions import write_predictions
+    from rkhs_fast.tables.modelling.predict import run_predict
 
     if output is not None:
         check_output(output, model, file)
-    (how,) = options.read_options(1, encoding, header, decimal)
+    (how,) = options.read_options(1, file_format, encoding, sep, skip, header, decimal)
 
     def work() -> None:
         write_predictions(run_predict(model, file, how, drop_missing), output, as_json)

@@ -1,21 +1,14 @@
-"""`--kernel` and `--bandwidth`, as a kernel on encoded columns."""
+"""`--kernel` and `--bandwidth`, as a kernel."""
 
 from __future__ import annotations
 
 import re
-from dataclasses import fields, replace
-from typing import Any, Literal
-
-import numpy as np
+from dataclasses import fields
+from typing import Any
 
 from rkhs_fast import kernels
-from rkhs_fast.aliases import Array
-from rkhs_fast.cli.features.schema import Schema
-from rkhs_fast.cli.messages import InputError, counted, listing
-from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Kernel, Stationary
-
-Scaling = Literal["spread", "none"]
+from rkhs_fast.tables.messages import InputError, listing
 
 _KERNELS: dict[str, Any] = {
     "gaussian": kernels.Gaussian,
@@ -62,27 +55,6 @@ def parse_kernel(text: str | None, bandwidth: str | None) -> Kernel | None:
     except ValueError as error:
         raise InputError(f"the {name} kernel's {error}") from None
     return kernel
-
-
-def fit_kernel(
-    kernel: Kernel | None, schema: Schema, pooled: Array
-) -> tuple[Kernel | None, Scaling]:
-    """Settle the kernel's bandwidth for these features, and say how that scales the columns."""
-    if kernel is None:
-        return None, "spread"
-    if not isinstance(kernel, Stationary):
-        return kernel, "none"
-    if kernel.bandwidth == "median":
-        return MedianHeuristic(pooled).on_scaled_columns(kernel), "spread"
-    if isinstance(kernel.bandwidth, tuple):
-        if len(kernel.bandwidth) != len(schema.features):
-            raise InputError(
-                f"--bandwidth has {len(kernel.bandwidth)} numbers, for "
-                f"{counted(len(schema.features), 'column')}: {listing(schema.names)}"
-            )
-        widths = [feature.width for feature in schema.features]
-        kernel = replace(kernel, bandwidth=np.repeat(kernel.bandwidth, widths))  # type: ignore[type-var]
-    return kernel, "none"
 
 
 def _number(text: str, name: str) -> float:

@@ -7,10 +7,12 @@ from collections.abc import Sequence
 from enum import StrEnum
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
-from typer import BadParameter, Option
+from typer import Argument, BadParameter, Option
 
 if TYPE_CHECKING:
-    from rkhs_fast.cli.reading.table import ReadOptions
+    from rkhs_fast.tables.table import ReadOptions
+
+_SEPARATOR_NAMES = {"tab": "\t", "\\t": "\t", "space": " "}
 
 
 def _level(alpha: float) -> float:
@@ -19,7 +21,7 @@ def _level(alpha: float) -> float:
     return alpha
 
 
-Columns = Annotated[
+OnlyColumns = Annotated[
     list[str] | None, Option(metavar="A,B", help="Use only these columns. Repeatable.")
 ]
 Ignore = Annotated[
@@ -29,9 +31,29 @@ DropMissing = Annotated[
     bool,
     Option("--drop-missing", help="Drop rows with a missing or non-numeric cell among numbers."),
 ]
-Encoding = Annotated[
+
+
+class FormatName(StrEnum):
+    CSV = "csv"
+    PARQUET = "parquet"
+    NPY = "npy"
+    SVMLIGHT = "svmlight"
+
+
+_EACH = "Give it once for all files, or once for each."
+File = Annotated[str, Argument(metavar="FILE", help="A CSV, TSV, Parquet, NPY or svmlight file.")]
+Format = Annotated[
+    list[FormatName] | None,
+    Option("--format", case_sensitive=False, help=f"Default: found from the content. {_EACH}"),
+]
+Encoding = Annotated[list[str] | None, Option(metavar="NAME", help=f"Default: UTF-8. {_EACH}")]
+Separator = Annotated[
     list[str] | None,
-    Option(metavar="NAME", help="Text encoding, once for all files or once each. Default: UTF-8."),
+    Option(metavar="CHARACTER", help=f"What separates cells; also tab or space. {_EACH}"),
+]
+Skip = Annotated[
+    list[int] | None,
+    Option(min=0, metavar="ROWS", help=f"How many rows come before the table. {_EACH}"),
 ]
 Header = Annotated[
     bool | None,
@@ -114,15 +136,34 @@ def names_in(values: Sequence[str] | None) -> list[str]:
 
 
 def read_options(
-    file_count: int, encodings: Sequence[str] | None, header: bool | None, decimal: str | None
+    file_count: int,
+    formats: Sequence[FormatName] | None,
+    encodings: Sequence[str] | None,
+    separators: Sequence[str] | None,
+    skips: Sequence[int] | None,
+    header: bool | None,
+    decimal: str | None,
 ) -> list[ReadOptions]:
     """How to read each file."""
-    from rkhs_fast.cli.reading.table import ReadOptions
+    from rkhs_fast.tables.table import ReadOptions
 
-    each = list(encodings or ["utf-8"])
-    if len(each) == 1:
-        each *= file_count
-    if len(each) != file_count:
-        raise BadParameter("give it once, or once for each file", param_hint="--encoding")
+    def for_each(option: str, values: Sequence[Any] | None) -> list[Any]:
+        given = list(values or [None])
+        if len(given) not in (1, file_count):
+            raise BadParameter("give it once, or once for each file", param_hint=option)
+        return given * (file_count // len(given))
+
+    characters = [_SEPARATOR_NAMES.get(each.lower(), each) for each in separators or ()]
+    if any(len(each) != 1 or each in '"\r\n' for each in characters):
+        raise BadParameter("it must be one character, or tab or space", param_hint="--sep")
     mark = None if decimal is None else {"point": ".", "comma": ","}[decimal]
-    return [ReadOptions(encoding, header, mark) for encoding in each]
+    return [
+        ReadOptions(encoding or "utf-8", header, mark, separator, skip, file_format)
+        for encoding, separator, skip, file_format in zip(
+            for_each("--encoding", encodings),
+            for_each("--sep", characters),
+            for_each("--skip", skips),
+            for_each("--format", formats),
+            strict=True,
+        )
+    ]

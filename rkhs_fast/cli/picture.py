@@ -10,12 +10,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.cli.compare import Comparison
-from rkhs_fast.cli.differences import Difference, Share
-from rkhs_fast.cli.features.schema import Schema
-from rkhs_fast.cli.messages import InputError, counted, printable, shortened
-from rkhs_fast.cli.modelling.guards import check_output, file_errors, library_messages
-from rkhs_fast.cli.reading.table import Table
+from rkhs_fast.cli.outputs import check_output
+from rkhs_fast.cli.printing import printable
 from rkhs_fast.cli.report import verdict
 from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.distances.mmd import mmd
@@ -23,6 +19,11 @@ from rkhs_fast.inference.two_sample import mmd_test
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.kernels.bandwidths import restricted_to
 from rkhs_fast.runtime.files import replacing
+from rkhs_fast.tables.compare import Comparison
+from rkhs_fast.tables.differences import Difference, Share
+from rkhs_fast.tables.features.schema import Schema
+from rkhs_fast.tables.messages import InputError, counted, file_errors, shortened
+from rkhs_fast.tables.table import Table
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -43,7 +44,7 @@ def check_picture(path: str, *inputs: str) -> None:
 
 
 def save_picture(comparison: Comparison, path: str) -> None:
-    with library_messages(), file_errors("write", path):
+    with warnings.catch_warnings(), file_errors("write", path):
         warnings.filterwarnings("ignore", "Glyph|Matplotlib currently")  # shown as boxes
         page = _page(comparison)
         with replacing(path) as file:

@@ -11,15 +11,14 @@ from typing import Any
 import numpy as np
 
 import rkhs_fast as rk
-from rkhs_fast.cli.messages import InputError
 from rkhs_fast.cli.printing import print_blocks
-from rkhs_fast.cli.testing import refusals_as_messages
 from rkhs_fast.engine import cpu
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.runtime import machine
 from rkhs_fast.runtime.config import get_config, using
 from rkhs_fast.runtime.memory import in_units
 from rkhs_fast.runtime.progress import Progress
+from rkhs_fast.tables.messages import InputError
 
 _DEPTHS = (2, 10, 50)  # one for each way in which the engine computes a distance
 _LIBRARIES = ("numba", "numpy", "scipy", "highspy", "scikit-learn", "mpi4py", "numba-cuda")
@@ -69,7 +68,6 @@ def warm_up(kernels: Sequence[Kernel | None]) -> None:
     earlier_errors = len(cpu.storage_errors())
     cases = [(kernel, n_features) for kernel in kernels for n_features in _DEPTHS]
     with (
-        refusals_as_messages(),
         using(threads=2),
         Progress("Compiling", len(cases) + 1) as progress,
     ):

@@ -2,18 +2,17 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Iterable
 from typing import NamedTuple, TypeAlias
 
-from rkhs_fast.cli.messages import printable
 
-
-class Grid(NamedTuple):
+class TextTable(NamedTuple):
     headings: list[str]
     rows: list[list[str]]
 
 
-Block: TypeAlias = str | Grid
+Block: TypeAlias = str | TextTable
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
@@ -31,3 +30,13 @@ def print_blocks(blocks: Iterable[Block]) -> None:
         for row in block.rows:
             table.add_row(*(Text(printable(text)) for text in row))
         console.print(table)
+
+
+def tell(message: str) -> None:
+    """Write one line to standard error."""
+    print(printable(message), file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, which a terminal would otherwise obey."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

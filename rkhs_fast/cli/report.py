@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from rkhs_fast import __version__
-from rkhs_fast.cli.compare import Comparison
-from rkhs_fast.cli.differences import Quartiles, Share, missing_differences
-from rkhs_fast.cli.messages import counted, listing, shortened
-from rkhs_fast.cli.printing import Block, Grid, print_blocks
-from rkhs_fast.cli.reading.table import Column
-from rkhs_fast.cli.samples import Samples
+from rkhs_fast.cli.printing import Block, TextTable, print_blocks
 from rkhs_fast.inference.result import TestResult
+from rkhs_fast.tables.compare import Comparison
+from rkhs_fast.tables.differences import Quartiles, Share, missing_differences
+from rkhs_fast.tables.messages import counted, listing, shortened
+from rkhs_fast.tables.samples import Samples
+from rkhs_fast.tables.table import Column
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
 SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
@@ -155,7 +155,7 @@ def _metrics(comparison: Comparison) -> Iterator[Block]:
     if not comparison.metrics:
         return
     yield ""
-    yield Grid(
+    yield TextTable(
         ["metric", "distance", "column scaling"],
         [
             [_METRICS[name], f"{found.value:.7g}", SCALINGS[scaling]]
@@ -169,7 +169,7 @@ def _metrics(comparison: Comparison) -> Iterator[Block]:
 def _columns(comparison: Comparison) -> Iterator[Block]:
     yield ""
     yield "Columns that differ most, each taken alone (distance 0: alike, 1: no overlap)"
-    yield Grid(
+    yield TextTable(
         ["column", "distance", "A: median (quartiles)", "B: median (quartiles)"],
         [
             [feature.name, f"{distance:.2f}", _typical(x), _typical(y)]
@@ -202,7 +202,7 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
     for side, table, positions in sides:
         yield ""
         yield f"Rows most over-represented in {side}"
-        yield Grid(
+        yield TextTable(
             ["row", *names],
             [
                 [str(table.rows[at]), *(_cell(table.find(name), at) for name in names)]

@@ -3,19 +3,15 @@
 from __future__ import annotations
 
 import sys
-import time
 from collections.abc import Callable
 from typing import Any
 
 from typer import BadParameter, Exit
 
-from rkhs_fast.cli.messages import InputError, tell
+from rkhs_fast.cli.printing import tell
 from rkhs_fast.runtime import machine
-from rkhs_fast.runtime.config import Config, get_config, using
-
-_PAIRS_A_SECOND = 3e10  # on one thread, times the columns and the profile's worth of them
-_PROFILE_COLUMNS = 80
-_TRIAL_SECONDS, _LONG_SECONDS = 0.3, 10
+from rkhs_fast.runtime.config import Config, using
+from rkhs_fast.tables.messages import InputError
 
 
 def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
@@ -47,10 +43,7 @@ def _world() -> Any:
             "--mpi needs mpi4py and an MPI library, as from `pip install mpi4py mpich`: "
             + str(error).partition("\n")[0]
         ) from None
-    try:
-        require_connected()
-    except RuntimeError as error:
-        raise InputError(str(error)) from None
+    require_connected()
     return comm
 
 
@@ -61,28 +54,4 @@ def _together(work: Callable[[], None]) -> None:
     def command(arguments: list[str]) -> None:
         work()
 
-    try:
-        command(sys.argv[1:])
-    except ValueError as error:
-        raise InputError(str(error)) from None
-
-
-def announce_if_long(trial: Callable[[int], object], rows: int, n_features: int) -> None:
-    """Before a job on all pairs of rows. `trial(step)` does the same for every step-th row."""
-    from rkhs_fast.runtime.progress import duration
-
-    guess = (
-        rows**2 / 2 * (n_features + _PROFILE_COLUMNS) / _PAIRS_A_SECOND / get_config().thread_count
-    )
-    if guess < _LONG_SECONDS / 2:
-        return
-    step = round((guess / _TRIAL_SECONDS) ** 0.5)
-    with using(checkpoint=None, progress=False):
-        trial(3 * step)  # compiles
-        started = time.perf_counter()
-        trial(step)
-    if (seconds := (time.perf_counter() - started) * step**2) > _LONG_SECONDS:
-        tell(
-            f"The exact test takes about {duration(seconds)} from start to finish. "
-            "--rank 256 approximates it in time linear in the rows, at the same level."
-        )
+    command(sys.argv[1:])

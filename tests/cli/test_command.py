@@ -190,7 +190,7 @@ def test_ctrl_c_exits_with_130(command, compare, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rkhs_fast.cli.compare.mmd_test", interrupt)
+    monkeypatch.setattr("rkhs_fast.tables.compare.mmd_test", interrupt)
     assert not command.error(*compare, code=130).strip()
 
 

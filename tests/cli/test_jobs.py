@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast.cli import main, running
+from rkhs_fast.cli import main
+from rkhs_fast.tables import testing
 
 
 @pytest.fixture
@@ -65,8 +66,8 @@ def test_a_long_exact_run_is_announced_and_a_checkpoint_keeps_its_seed(
 ):
     first, again = (command.json(*job, table[0], "--checkpoint", "saved") for _ in range(2))
     assert first == again
-    monkeypatch.setattr(running, "_PAIRS_A_SECOND", 1e6)
-    monkeypatch.setattr(running, "_LONG_SECONDS", 1e-9)
+    monkeypatch.setattr(testing, "_PAIRS_A_SECOND", 1e6)
+    monkeypatch.setattr(testing, "_LONG_SECONDS", 1e-9)
     assert main([*job, table[0]]) == 0
     assert "--rank" in capsys.readouterr().err
     assert command.json(*job, table[0], "--rank", "5")["rank"] == 5

@@ -34,7 +34,10 @@ def test_scikit_learns_checks(estimator, check):
 def test_the_score_alone_is_hsic_over_its_noise(rng):
     x = rng.normal(size=(3, 70)).round(1)
     y = x[0] ** 2 + rng.normal(size=70)
-    factors, target = np.array([wave_factor(column) for column in x]), wave_factor(y)
+    factors, target = (
+        np.array([selection.wave_factor(column) for column in x]),
+        selection.wave_factor(y),
+    )
     expected = [np.vdot(naive_kernel(column), naive_kernel(y)) / (70 * 2**0.5) for column in x]
     np.testing.assert_allclose(selection.alone(factors @ target.T, target), expected)
 

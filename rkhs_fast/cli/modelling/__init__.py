@@ -1,1 +1,0 @@
-"""The fit and predict jobs, and the recipe that a model file carries from one to the other."""

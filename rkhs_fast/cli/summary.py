@@ -1,0 +1,49 @@
+"""A fitted model as JSON, or as text for people."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+
+from rkhs_fast import __version__
+from rkhs_fast.cli.printing import print_blocks
+from rkhs_fast.cli.report import SCALINGS, column_fields, column_lines
+from rkhs_fast.tables.messages import counted, listing
+from rkhs_fast.tables.modelling.fit import Fitted
+from rkhs_fast.tables.modelling.target import score_text
+
+
+def print_summary(fitted: Fitted, as_json: bool) -> None:
+    if not as_json:
+        print_blocks(_lines(fitted))
+        return
+    model, samples = fitted.model, fitted.samples
+    document = {
+        "model": fitted.name,
+        "reason": fitted.reason,
+        "target": fitted.target,
+        "classes": model.classes_.tolist() if fitted.name == "svc" else None,
+        "n": len(samples.tables[0]),
+        "dropped": samples.dropped[0],
+        **column_fields(samples),
+        "kernel": repr(model.kernel_),
+        "scaling": fitted.scaling,
+        "training_score": fitted.score,
+        "output": fitted.output,
+        "version": __version__,
+    }
+    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+
+
+def _lines(fitted: Fitted) -> Iterator[str]:
+    model, (table,), (dropped,) = fitted.model, fitted.samples.tables, fitted.samples.dropped
+    classes = list(map(str, getattr(model, "classes_", ())))
+    loss = f" ({dropped:,} more dropped for missing values)" if dropped else ""
+    yield f"Model:    {fitted.name} ({fitted.reason}), saved in {fitted.output}"
+    yield f"Target:   {fitted.target!r}" + (f", with classes {listing(classes)}" if classes else "")
+    yield f"Data:     {table.title}, {counted(len(table), 'row')}{loss}"
+    yield from column_lines(fitted.samples)
+    yield f"Scaling:  {SCALINGS[fitted.scaling]}"
+    yield f"Kernel:   {model.kernel_}"
+    if fitted.score:
+        yield f"Training: {score_text(fitted.score)} (expect worse on new rows)"

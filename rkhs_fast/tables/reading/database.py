@@ -1,0 +1,164 @@
+"""DuckDB relations to columns, without a Python object for each cell.
+
+Columns are addressed by position, so that no text from a user ever becomes SQL.
+"""
+
+from __future__ import annotations
+
+import glob
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import duckdb
+import numpy as np
+from duckdb import DuckDBPyConnection, DuckDBPyRelation
+from numpy.typing import NDArray
+
+from rkhs_fast.aliases import Array
+from rkhs_fast.runtime.config import get_config
+from rkhs_fast.tables.cells import number_pattern
+from rkhs_fast.tables.table import Column
+
+_NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
+
+
+@contextmanager
+def connect() -> Iterator[DuckDBPyConnection]:
+    """Open a database that fetches no extensions, with a scratch folder."""
+    with tempfile.TemporaryDirectory(prefix="rkhs-fast-") as scratch:
+        settings: dict[str, Any] = {
+            "autoinstall_known_extensions": False,
+            "autoload_known_extensions": False,
+            "python_enable_replacements": False,
+            "temp_directory": scratch,
+            "threads": get_config().thread_count,
+        }
+        with duckdb.connect(config=settings) as database:
+            database.execute("SET enable_progress_bar = false")  # it draws on standard output
+            try:
+                yield database
+            except RuntimeError as error:
+                if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                    raise KeyboardInterrupt from None
+                raise
+
+
+def literal_path(path: str | Path) -> str:
+    """The path in a form that DuckDB takes for neither a pattern nor a URL."""
+    return glob.escape(str(Path(path).absolute()))
+
+
+def fetch_columns(
+    database: DuckDBPyConnection,
+    cells: DuckDBPyRelation,
+    names: Sequence[str],
+    decimal: str | None,
+    known_words: Sequence[list[str]] = (),
+) -> list[Column]:
+    """Read all cells as numbers, and then the text of those that are not.
+
+    A column that holds only numbers and its `known_words` needs no second pass.
+    """
+    is_numeric = [kind.id.endswith(_NUMERIC_TYPES) for kind in cells.types]
+    casts = [
+        f"#{position}::DOUBLE" if numeric else _plain_number(f"#{position}::VARCHAR", decimal)
+        for position, numeric in enumerate(is_numeric, start=1)
+    ]
+    coded = [n for n, words in enumerate(known_words) if words and not is_numeric[n]]
+    for n in coded:
+        database.execute(f"SET VARIABLE words{n} = ?", [known_words[n]])
+    places = [
+        f"coalesce(list_position(getvariable('words{n}'), coalesce(#{n + 1}, '')), 0) - 1"
+        for n in coded
+    ]
+    fetched = _fetch(
+        cells.project(", ".join(f"{each} AS n{n}" for n, each in enumerate(casts + places)))
+    )
+    columns = [
+        Column.of_array(name, values) if numeric else Column(name, np.ma.filled(values, np.nan))
+        for name, values, numeric in zip(names, fetched, is_numeric, strict=False)
+    ]
+    for n, codes in zip(coded, fetched[len(names) :], strict=True):
+        if np.array_equal(codes < 0, np.isfinite(columns[n].numbers)):
+            numbers = np.where(codes < 0, columns[n].numbers, np.nan)
+            columns[n] = Column(names[n], numbers, codes, known_words[n])
+    del fetched
+    worded = [
+        n
+        for n, each in enumerate(columns)
+        if not (is_numeric[n] or each.codes is not None or np.isfinite(each.numbers).all())
+    ]
+    if worded:
+        texts = (
+            f"CASE WHEN isfinite({casts[n]}) THEN NULL ELSE coalesce(#{n + 1}::VARCHAR, '') END "
+            f"AS word{n}"
+            for n in worded
+        )
+        cells.project(", ".join(texts)).create("words")
+        for n in worded:
+            columns[n] = _with_words(database, f"word{n}", names[n], columns[n].numbers, decimal)
+        database.execute("DROP TABLE words")
+    return [
+        replace(column, float_bytes=4) if kind.id == "float" else column
+        for column, kind in zip(columns, cells.types, strict=True)
+    ]
+
+
+def marked_numerals(cells: DuckDBPyRelation) -> list[str]:
+    """A cell of each shape that digits with a point or a comma take in these columns of text."""
+    every = ", ".join(f"#{position}" for position in range(1, len(cells.types) + 1))
+    found = (
+        cells.project(f"unnest([{every}]) AS cell")
+        .filter("(contains(cell, '.') OR contains(cell, ',')) AND cell !~ '(?s).*[a-df-zA-DF-Z].*'")
+        .aggregate("min(cell)", r"regexp_replace(cell, '\B\d|[1-9]', '1', 'g')")
+    )
+    return [cell for (cell,) in found.fetchall()]
+
+
+def _plain_number(text: str, decimal: str | None) -> str:
+    """SQL for the quick reading, which leaves thousands marks to `_with_words`."""
+    # DuckDB would read the code "2024_01" as a number, and also a row caught between ditto marks.
+    # A cast that fails is slow, so text that starts with a letter is not tried.
+    unusual, plain = f"{text} > ':' OR contains({text}, '_') OR starts_with({text}, chr(10))", text
+    if decimal == ",":
+        unusual, plain = f"{unusual} OR contains({text}, '.')", f"replace({text}, ',', '.')"
+    return f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"
+
+
+def _with_words(
+    database: DuckDBPyConnection, field: str, name: str, numbers: Array, decimal: str | None
+) -> Column:
+    database.execute(
+        f"""CREATE OR REPLACE TABLE vocabulary AS
+        SELECT word, CASE WHEN regexp_full_match(trim(word), $pattern) THEN TRY_CAST(
+            regexp_replace(translate(word, $marks, '.-'), '[^-+.0-9eE]', '', 'g') AS DOUBLE
+        ) END AS number
+        FROM (SELECT DISTINCT {field} AS word FROM words WHERE {field} IS NOT NULL)""",
+        # `translate` deletes a third mark, for which it has no replacement.
+        {"pattern": number_pattern(decimal), "marks": ",−." if decimal == "," else ".−"},
+    )
+    words, values = _fetch(
+        database.sql(
+            "SELECT CASE WHEN isfinite(number) THEN '' ELSE word END, number FROM vocabulary"
+        )
+    )
+    rows, entries = _fetch(
+        database.sql(
+            f"SELECT words.rowid AS row, vocabulary.rowid AS entry "
+            f"FROM words JOIN vocabulary ON {field} = word"
+        )
+    )
+    values = np.ma.filled(values, np.nan)
+    is_word = ~np.isfinite(values)
+    numbers[rows] = np.where(is_word, np.nan, values)[entries]
+    codes = np.full(len(numbers), -1, np.int32)
+    codes[rows] = np.where(is_word, np.cumsum(is_word) - 1, -1)[entries]
+    return Column(name, numbers, codes, words[is_word].tolist())
+
+
+def _fetch(relation: DuckDBPyRelation) -> list[NDArray[Any]]:
+    return [np.asanyarray(values) for values in relation.fetchnumpy().values()]

@@ -1,0 +1,90 @@
+"""DuckDB's sniffer finds the dialect. It knows neither decimal commas nor spaces as separators."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from itertools import chain
+
+from duckdb import DuckDBPyConnection, InvalidInputException
+
+from rkhs_fast.tables.cells import is_missing, is_numeral
+from rkhs_fast.tables.reading.database import literal_path
+from rkhs_fast.tables.reading.records import LONGEST_ROW, Dialect, TextFile, rows_of, usual_width
+from rkhs_fast.tables.table import ReadOptions
+
+NO_SEPARATOR = "\x1f"
+"""Stands for the separator of a table with one column."""
+
+_SNIFF = """
+    SELECT Delimiter, Escape FROM sniff_csv(
+        $path, compression = $compression, sample_size = $rows, all_varchar = true, comment = '',
+        buffer_size = $bytes, max_line_size = $bytes, {}
+    )"""
+# Left to itself, the sniffer passes over titles, but also over a header that splits unlike the
+# rows. In the second way it takes the first row as its model, and tolerates faulty ones.
+_WAYS = "strict_mode = true", "ignore_errors = true, strict_mode = false"
+
+
+def find_dialect(
+    database: DuckDBPyConnection, file: TextFile, head: Sequence[str], options: ReadOptions
+) -> Dialect:
+    """Take the sniffer's proposal that accounts for the most of `head`, the file's first lines."""
+    lines, best, most = head[options.skip or 0 :], Dialect(NO_SEPARATOR), 0
+    for proposal in _proposals(database, file, len(head)):
+        rows = [row for row in rows_of(file.name, lines, proposal) if any(row.cells)]
+        width = usual_width(rows)
+        if width > 1 and (fitting := sum(len(row.cells) == width for row in rows)) > most:
+            best, most = proposal, fitting
+        if most == len(rows):
+            break
+    if options.separator is None and best.separator in (",", NO_SEPARATOR):
+        return best._replace(separator=_beside_numbers(file, lines) or best.separator)
+    return best._replace(separator=options.separator or best.separator)
+
+
+def _proposals(database: DuckDBPyConnection, file: TextFile, rows: int) -> Iterator[Dialect]:
+    source = {"path": literal_path(file.path), "compression": "gzip" if file.is_gzip else "none"}
+    for way in _WAYS:
+        with suppress(InvalidInputException):
+            found = database.execute(
+                _SNIFF.format(way), source | {"rows": rows, "bytes": LONGEST_ROW}
+            )
+            separator, escape = found.fetchall()[0]
+            yield Dialect(separator, '"', "\\" if escape == "\\" else '"')
+    yield Dialect(",")
+
+
+def _beside_numbers(file: TextFile, lines: Sequence[str]) -> str | None:
+    """A separator that sets numbers apart in the later rows, so that their commas do not."""
+    stripped = [line.strip() for line in lines]
+    if _is_one_column_of_numbers(stripped):
+        return NO_SEPARATOR
+    if all(is_numeral(line) for line in stripped[len(lines) // 2 :] if line):
+        return None
+    for separator in (each for each in "\t;| " if any(each in line for line in stripped[-9:])):
+        rows = [
+            row.cells for row in rows_of(file.name, lines, Dialect(separator)) if any(row.cells)
+        ]
+        later = rows[len(rows) // 2 :][-20:]
+        with_commas = [cell for cell in chain(*later) if "," in cell]
+        # Spaces also occur inside cells, as in "1, 2", and in "39 mm" right below one name.
+        has_units = (
+            len(rows[0]) == 1 and len(rows[-1]) == 2 and is_numeral(stripped[1].partition(" ")[0])
+        )
+        is_spaced = not has_units and all(
+            is_numeral(c) and not c.endswith(",") for c in with_commas
+        )
+        is_even = len(set(map(len, later))) == 1 < len(later[0])
+        if is_even and any(map(is_numeral, chain(*later))) and (separator != " " or is_spaced):
+            return separator
+    return None
+
+
+def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:
+    """Whether a line without commas stands right above numbers, whose commas are decimal marks."""
+    start = next((at for at, line in enumerate(lines) if is_numeral(line)), 0)
+    is_named = start > 0 and lines[start - 1] != ""
+    return "," not in lines[start - is_named] and all(
+        is_numeral(line) or is_missing(line) for line in lines[start:]
+    )

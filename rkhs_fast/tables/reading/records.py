@@ -1,0 +1,128 @@
+"""Accounts for every record of a text table. DuckDB alone may pass over rows without a word."""
+
+from __future__ import annotations
+
+import csv
+import gzip
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import IO, Any, NamedTuple
+
+import numpy as np
+
+from rkhs_fast.runtime.memory import in_units
+from rkhs_fast.tables.messages import InputError, counted
+
+LONGEST_ROW = 2_000_000
+"""In bytes. DuckDB's buffers grow with it."""
+_BLOCK_BYTES = 1 << 18
+_CODE = re.compile(rb"_(?<=\d_)\d")
+
+
+class QuoteError(InputError):
+    """A cell opens with a quotation mark, and does not end with one."""
+
+
+class TextFile(NamedTuple):
+    """UTF-8 text at `path`. `name` is the file as the user knows it."""
+
+    name: str
+    path: Path
+    is_gzip: bool
+
+    def open(self, mode: str = "rt") -> IO[Any]:
+        opener: Any = gzip.open if self.is_gzip else open
+        file: IO[Any] = opener(self.path, mode, encoding="utf-8-sig" if mode == "rt" else None)
+        return file
+
+
+class Dialect(NamedTuple):
+    """An empty `quote` means that quotation marks are plain text."""
+
+    separator: str
+    quote: str = '"'
+    escape: str = '"'
+
+
+class TextRow(NamedTuple):
+    """A record, with its number as a spreadsheet would show it. An empty line has no cells."""
+
+    number: int
+    cells: list[str]
+
+
+def rows_of(
+    name: str, lines: Iterable[str], dialect: Dialect, *, first: int = 1, strict: bool = False
+) -> Iterator[TextRow]:
+    separator, quote, escape = dialect
+    reader = csv.reader(
+        map(str.strip, lines) if separator == " " else lines,
+        delimiter=separator,
+        quoting=csv.QUOTE_MINIMAL if quote else csv.QUOTE_NONE,
+        escapechar=None if escape == quote else escape,
+        skipinitialspace=True,
+        strict=strict,
+    )
+    number, usual_limit = first - 1, csv.field_size_limit(LONGEST_ROW)
+    try:
+        for number, cells in enumerate(reader, start=first):
+            yield TextRow(number, list(map(str.strip, cells)))
+    except csv.Error as error:
+        if "limit" in str(error):
+            raise too_long(name, number + 1) from None
+        raise QuoteError(
+            f"{name}, row {number + 1} has a quotation mark that does not close its field"
+        ) from None
+    finally:
+        csv.field_size_limit(usual_limit)
+
+
+def usual_width(rows: Sequence[TextRow]) -> int:
+    counts = Counter(len(row.cells) for row in rows if any(row.cells))
+    # Narrow rows count for less, so that a long preamble cannot outvote a short table.
+    return max(counts, key=lambda width: counts[width] * min(width, 4), default=0)
+
+
+def checked_numbers(file: TextFile, dialect: Dialect, skipped: int, width: int) -> list[int]:
+    """The numbers of the rows that DuckDB returns, once each is known to fit the table."""
+    numbers = []
+    with file.open() as lines:
+        list(islice(rows_of(file.name, lines, dialect), skipped))  # titles may be quoted in any way
+        for row in rows_of(file.name, lines, dialect, first=skipped + 1, strict=True):
+            if row.cells or width == 1 or dialect.separator == " ":
+                if any(row.cells) and (len(row.cells) < width or any(row.cells[width:])):
+                    raise ragged(file.name, row, width)
+                numbers.append(row.number)
+    return numbers
+
+
+def ragged(name: str, row: TextRow, width: int) -> InputError:
+    return InputError(
+        f"{name}, row {row.number} has {counted(len(row.cells), 'field')}, but the table has "
+        f"{counted(width, 'column')}. Correct it, or describe the file with --sep or --skip"
+    )
+
+
+def too_long(name: str, number: int) -> InputError:
+    return InputError(f"{name}, row {number} is too long: the limit is {in_units(LONGEST_ROW)}")
+
+
+def survey(file: TextFile, skipped: int) -> tuple[int, set[str]]:
+    """Count the lines after the first few, up to the last that is not empty. Also say which occur
+    there among points, commas, quotation marks and underscores between digits."""
+    breaks, trailing, marks = 0, 0, set[str]()
+    with file.open("rb") as stream:
+        is_split = all(b"\r" not in stream.readline().rstrip() for _ in range(skipped))
+        if not is_split:  # its lines end in bare returns
+            stream.seek(0)
+        while block := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
+            breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
+            ending = block[-64:]
+            trailing = ending[len(ending.rstrip(b"\r\n")) :].count(b"\n")
+            marks.update(mark for mark in '.,"' if mark not in marks and mark.encode() in block)
+            if b"_" in block and _CODE.search(block):
+                marks.add("_")
+    return breaks - trailing + 1, marks
