@@ -34,8 +34,6 @@ BY_EACH_DEVICE = {
     *("positive", "equal", "where", "minimum", "maximum", "floor", "ceil"),
     *("sqrt", "decay", "exp2", "log2", "sin", "cos"),
 }
-# By item size. The relative errors are 4e-14 and 2e-7.
-_EXP2_DEGREE = {8: 9, 4: 5}
 
 
 def operations_of_a_device(
@@ -46,10 +44,10 @@ def operations_of_a_device(
     return _OPERATORS | library | {name: own[name] for name in BY_EACH_DEVICE}
 
 
-def exp2_coefficients(item_size: int) -> list[float]:
-    """2^x between −½ and ½ as a polynomial, from the lowest power up."""
+def exp2_coefficients(degree: int, reach: float = 0.5) -> list[float]:
+    """2^x between −reach and reach as a polynomial, from the lowest power up."""
     series = [math.log(2) ** k / math.factorial(k) for k in range(1, 24)]
-    return [1.0, *economised(series, _EXP2_DEGREE[item_size] - 1, -0.5, 0.5)]
+    return [1.0, *economised(series, degree - 1, -reach, reach)]
 
 
 def economised(series: list[float], degree: int, low: float, high: float) -> list[float]:

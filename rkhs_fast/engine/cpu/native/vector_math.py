@@ -18,6 +18,7 @@ from rkhs_fast.engine.operations import economised, exp2_coefficients, operation
 # Degrees for float64 and float32, by item size. The errors are below one rounding.
 _SINE_DEGREE = {8: 8, 4: 4}
 _LOG_DEGREE = {8: 10, 4: 4}
+_EXP2_DEGREE = {8: 9, 4: 5}  # with relative errors of 4e-14 and 2e-7
 
 
 def decay(x: Value) -> Value:
@@ -27,7 +28,7 @@ def decay(x: Value) -> Value:
     shift = _rounding_shift(x) + (info.maxexp - 1)  # with the bias, the low bits are an exponent
     shifted = shift - x
     fraction = (shift - shifted) - x
-    power = _polynomial(fraction, exp2_coefficients(x.dtype.itemsize))
+    power = _polynomial(fraction, exp2_coefficients(_EXP2_DEGREE[x.dtype.itemsize]))
     return power * (shifted.reinterpreted() << info.nmant).reinterpreted()
 
 
