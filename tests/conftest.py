@@ -19,6 +19,28 @@ from rkhs_fast.tables.table import ReadOptions
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
 settings.load_profile("seeded")
 
+_ALSO_SLOW = {
+    "test_after_warmup_the_usual_jobs_compile_nothing",
+    "test_other_vector_widths_give_the_same_values",
+}
+
+
+@pytest.hookimpl(tryfirst=True)  # before `-m` reads the marks
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if _is_about_cuda(item):
+            item.add_marker("cuda")
+        if getattr(item, "originalname", None) in _ALSO_SLOW:
+            item.add_marker("slow")
+
+
+def _is_about_cuda(item):
+    """A test's `device` parameter decides. Without one, its file does, by its name or imports."""
+    if hasattr(item, "callspec") and "device" in item.callspec.params:
+        return item.callspec.params["device"] == "cuda"
+    imported = dir(getattr(item, "module", None))
+    return "cuda" in item.path.name or "on_cuda" in imported or "require_the_extra" in imported
+
 
 @pytest.fixture
 def rng():

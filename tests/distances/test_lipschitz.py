@@ -291,6 +291,7 @@ def test_progress_shows_the_gap(rng, capsys, monkeypatch):
     assert "Kernel sums" not in errors
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_ctrl_c_stops_a_solve_and_the_next_one_works(start_python):
     process = start_python("""

@@ -89,6 +89,7 @@ def test_every_rung_reports_the_full_statistic(m, n, precision, rng):
         assert rung.statistic == pytest.approx(expected, abs=TOLERANCE[precision])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("m", "n", "options", "method"),
     [

@@ -31,6 +31,7 @@ def test_scikit_learns_checks(estimator, check):
     check(estimator)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", [rk.SVC, rk.KernelRidge])
 def test_a_parallel_grid_search_over_a_pipeline(kind, data):
     pipeline = make_pipeline(StandardScaler(), kind())

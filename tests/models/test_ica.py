@@ -58,6 +58,7 @@ def test_every_start_separates_the_sources(law, rng):
         assert amari_error(rk.KernelICA(random_state=seed).fit(x).components_ @ mixing) < 0.04
 
 
+@pytest.mark.slow
 @pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 def test_the_median_error_is_below_fastica(rng):
     errors = []

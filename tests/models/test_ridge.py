@@ -31,6 +31,7 @@ def test_predictions_and_coefficients_match_scikit_learn(alpha, kernel, solver, 
     assert ours.residual_ < 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("bandwidth", "alpha", "solver"), [(2, 0.1, "cg"), (0.5, 1e-5, "cholesky")]
 )
@@ -59,6 +60,7 @@ def test_a_singular_linear_kernel_gives_least_squares(solver, rng):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("size", "rank"), [(300, 40), (2500, 40), (14_000, 1100)])
 def test_a_rank_gives_the_best_function_on_its_centres(size, rank, rng, monkeypatch):
     monkeypatch.setattr(nystrom, "_FEWEST_SAMPLED", 500)

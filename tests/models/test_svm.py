@@ -63,6 +63,7 @@ def test_classifiers_match_scikit_learn(options, count, rng):
     assert np.array_equal(ours.predict(z), theirs.predict(z))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"cache_size": 0.2}, {"shrinking": False}])
 def test_working_sets_reach_the_dual_optimum(options, precision, rng):
     x, y = classes_of(rng, 4000)

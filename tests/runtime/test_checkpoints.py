@@ -143,6 +143,7 @@ def test_a_file_in_format_1_still_resumes(tmp_path, monkeypatch):
     assert len(list(tmp_path.iterdir())) == 1
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 def test_sigterm_saves_and_a_rerun_survives_kill_9(start_python, run_python, tmp_path):
     script = f"""

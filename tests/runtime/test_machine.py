@@ -119,6 +119,7 @@ def test_memory_stays_under_ulimit(run_python):
     assert 0 < float(run_python(script, OPENBLAS_NUM_THREADS=1)) < 0.7 * 2**30 * 3
 
 
+@pytest.mark.slow
 @linux_only
 @pytest.mark.parametrize("binding", [{"OMP_PLACES": "threads"}, {"OMP_PROC_BIND": "true"}])
 def test_openmp_binding_costs_no_core(binding, run_python):

@@ -76,6 +76,7 @@ def test_a_product_over_coordinates_keeps_its_accuracy_in_windows(precision, map
         assert rk.mmd2(x, x + 1, kernel=BSpline(200.0)) == pytest.approx(expected, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("shape", "call"),
     [
@@ -168,6 +169,7 @@ def peak_and_refusal(call, limit):
     return peak, refusal
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="needs signals")
 @pytest.mark.filterwarnings("ignore:The number of unique classes")
 @pytest.mark.parametrize("size", GROWING)

@@ -35,6 +35,7 @@ def check_entry(output, name):
     return origin
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(
     "before",
@@ -57,6 +58,7 @@ def test_a_forked_child_gets_the_same_result(before, run_python):
     assert in_child == in_parent
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("layer", ["default", "workqueue"])
 def test_several_calling_threads_get_the_same_result(layer, run_python):
     script = f"""{SAMPLES}
@@ -88,6 +90,7 @@ def test_a_call_leaves_the_process_as_it_was(run_python):
     assert run_python(script) == "1 True"
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize("threads", [2, 64], ids=["numba's threads", "python's threads"])
 def test_ctrl_c_stops_a_long_call_and_the_next_one_works(threads, start_python):
@@ -124,6 +127,7 @@ def test_long_calls_show_progress_on_a_terminal(setting, terminal, drawn, capsys
     assert ("%" in captured.err, captured.out) == (drawn, "")
 
 
+@pytest.mark.slow
 def test_the_cache_survives_concurrent_writers_and_damage(start_python, run_python, tmp_path):
     def run(name):
         return check_entry(run_python(ONE_ENTRY.format(name), NUMBA_CACHE_DIR=tmp_path), name)
@@ -140,6 +144,7 @@ def test_the_cache_survives_concurrent_writers_and_damage(start_python, run_pyth
     assert [run("Gaussian"), run("Gaussian")] == ["compiled", "cached"]
 
 
+@pytest.mark.slow
 def test_results_need_no_writable_cache(run_python, tmp_path):
     (tmp_path / "file").touch()
     output = run_python(
@@ -150,6 +155,7 @@ def test_results_need_no_writable_cache(run_python, tmp_path):
     check_entry(output, "Gaussian")
 
 
+@pytest.mark.slow
 def test_code_with_one_changed_byte_is_compiled_again(run_python, tmp_path):
     run_python(ONE_ENTRY.format("Gaussian"), NUMBA_CACHE_DIR=tmp_path)
     for file in tmp_path.rglob("*.nbc"):
@@ -160,6 +166,7 @@ def test_code_with_one_changed_byte_is_compiled_again(run_python, tmp_path):
     assert check_entry(output, "Gaussian") == "compiled"
 
 
+@pytest.mark.slow
 def test_numbas_switch_for_debugging_changes_nothing(run_python):
     script = f"""{SAMPLES}
         import rkhs_fast as rk
@@ -169,6 +176,7 @@ def test_numbas_switch_for_debugging_changes_nothing(run_python):
     assert run_python(script, NUMBA_DISABLE_JIT=1) == run_python(script)
 
 
+@pytest.mark.slow
 @posix_only
 @pytest.mark.parametrize(
     "call",

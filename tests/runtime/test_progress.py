@@ -23,6 +23,7 @@ def stop_with(line):
     raise Said(line)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", LONG_CALLS)
 def test_the_first_line_of_a_long_call_is_a_forecast_with_advice(name, rng, monkeypatch):
     count, call, advice = LONG_CALLS[name]

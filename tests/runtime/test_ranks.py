@@ -67,6 +67,7 @@ def alone():
     return run(1, EVERYTHING)[0]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("ranks", [2, 3])
 def test_every_rank_works_and_gets_the_bits_of_one_process(ranks, alone):
     assert run(ranks, EVERYTHING) == [alone] * ranks
@@ -119,6 +120,7 @@ def test_ranks_that_mpi_did_not_connect_say_so(start_python):
     assert "started 4 ranks, but MPI connected none" in process.communicate(timeout=100)[1]
 
 
+@pytest.mark.slow
 def test_generators_and_estimators_stay_in_step():
     first, second = run(
         2,
@@ -145,6 +147,7 @@ def test_generators_and_estimators_stay_in_step():
     assert first[1] != second[1]
 
 
+@pytest.mark.slow
 def test_a_signal_while_a_rank_waits_ends_the_call_on_all():
     outcomes = run(
         2,
@@ -165,6 +168,7 @@ def test_a_signal_while_a_rank_waits_ends_the_call_on_all():
     assert outcomes == ["stopped"] * 2
 
 
+@pytest.mark.slow
 def test_the_command_prints_once(tmp_path, rng):
     files = [tmp_path / "a.csv", tmp_path / "b.csv"]
     for file in files:
