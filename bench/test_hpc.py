@@ -11,7 +11,7 @@ import pytest
 
 import rkhs_fast as rk
 from rkhs_fast.data.rows import Rows
-from rkhs_fast.engine import cpu
+from rkhs_fast.engine.cpu import CpuDevice
 from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Frame
@@ -98,8 +98,8 @@ def test_merge_state_at_ten_million_rows_a_side(report):
     formula = Formula(Gaussian(1.0).expression(Frame(())))
 
     def start(count):
-        tiles = cpu.Tiles(formula, rows, None, np.dtype(float), exact_zeros=False)
-        job = cpu.upper_bin_sums(tiles, np.linspace(0, len(rows), 129).astype(int), False)
+        device = CpuDevice(formula, rows, None, np.dtype(float), exact_zeros=False)
+        job = device.upper_bin_sums(np.linspace(0, len(rows), 129).astype(int), False)
         run_in_batches(job, job.task_count - count)
 
     start(1)
