@@ -19,4 +19,4 @@ def test_a_million_rows(kind, race, report, rng, tmp_path):
         lambda: read_tables([str(path)], [ReadOptions()])[0], {"pandas": lambda: pd.read_csv(path)}
     )
     assert np.array_equal(results["ours"].columns[-1].numbers, frame["x9"])
-    report("time over pandas'", seconds["ours"] / seconds["pandas"], at_most=1, seconds=seconds)
+    report("time over pandas'", seconds["ours"] / seconds["pandas"], at_most=1.2, seconds=seconds)

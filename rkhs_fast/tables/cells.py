@@ -43,7 +43,9 @@ def number_pattern(decimal: str | None) -> str:
     """A regular expression for numbers with this decimal mark and any fitting thousands mark."""
     grouping = _GROUPING + {None: "", ".": ",", ",": "."}[decimal]
     whole = rf"([1-9]\d{{0,2}}([{grouping}]\d{{3}})+|\d*{f'|{_LAKHS}' if decimal == '.' else ''})"
-    return rf"[-+−]?{whole}([{decimal or '.'}]\d*)?([eE][-+]?\d+)?"
+    # Nobody groups digits before an exponent, so the point in 5.734E+03 is a decimal one.
+    fraction = rf"([{decimal or '.'}]\d*)?"
+    return rf"[-+−]?({whole}{fraction}|\d*{fraction}[eE][-+]?\d+)"
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:

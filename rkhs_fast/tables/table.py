@@ -52,10 +52,10 @@ class Column:
             words, places = np.unique(values.astype(str), return_inverse=True)
             return cls(name, np.full(len(values), np.nan), places, words.tolist())
         numbers, empty = np.asarray(values, np.float64), np.ma.getmask(values)
-        is_word = ~np.isfinite(numbers) | empty
         size = min(values.itemsize, 8) if values.dtype.kind == "f" else 8
-        if not is_word.any():
+        if np.isfinite(numbers).all() and not empty.any():
             return cls(name, numbers, float_bytes=size)
+        is_word = ~np.isfinite(numbers) | empty
         cases = [~is_word, empty, numbers > 0, numbers < 0]
         codes = np.select(cases, list(np.arange(-1, 3, dtype=np.int32)), 3)
         return cls(

@@ -1,6 +1,10 @@
 import csv
 import gzip
 import io
+import os
+import subprocess
+import sys
+import tempfile
 from pathlib import Path
 
 import numpy as np
@@ -55,6 +59,8 @@ def cells(table):
         ("Results,\n,\na,b\n1.5,2000\n3,4\n", [4, 5]),
         ("Results, final\n\na,b\n1.5,2000\n3,4\n", [4, 5]),
         ("Results, final\na;b\n1,5;2000\n3;4\n", [3, 4]),
+        ("# by lab, v2\n# units: mm\na,b\n1.5,2000\n3,4\n", [4, 5]),
+        ('"Lab\nreport"\na,b\n1.5,2000\n3,4\n', [3, 4]),
         ("\na,b\n\n1.5,2000\n  \n,\n3,4\n\n\n", [4, 7]),
     ],
 )
@@ -70,6 +76,11 @@ def test_a_table_reads_the_same_however_it_was_saved(save, text, rows):
         ("1,2\n3,4\n", {"1": [1, 3], "2": [2, 4]}),
         ("1,5;2\n3;4\n", {"1": [1.5, 3], "2": [2, 4]}),
         ("Results\n\n1,2\n3,4\n", {"1": [1, 3], "2": [2, 4]}),
+        ("Results\n1,5 2,5\n3,5 4,5\n", {"1": [1.5, 3.5], "2": [2.5, 4.5]}),
+        ("sep=,\nx,1,2\ny,3,4\n", {"1": ["x", "y"], "2": [1, 3], "3": [2, 4]}),
+        ("a,b\n1,2;3\n4,5;6\n", {"a": [1, 4], "b": ["2;3", "5;6"]}),
+        ("a,b\n1,2 3\n4,5 6\n", {"a": [1, 4], "b": ["2 3", "5 6"]}),
+        ("Lab,\nYear,2024\n\nk,v\nx,1\ny,2\nx,3\n", {"k": ["x", "y", "x"], "v": [1, 2, 3]}),
         ("red,2\nblue,4\n", {"1": ["red", "blue"], "2": [2, 4]}),
         ("NA,2\n3,4\n5,7\n", {"1": ["NA", 3, 5], "2": [2, 4, 7]}),
         ("0,1\n2,3\n", {"1": [0, 2], "2": [1, 3]}),
@@ -103,6 +114,11 @@ def test_a_first_row_that_could_be_either_needs_the_users_word(save, first):
         read(path)
     assert len(read(path, header=True)) == 2
     assert len(read(path, header=False)) == 3
+
+
+def test_a_point_before_an_exponent_never_marks_thousands(save):
+    assert cells(read(save("a;b\n5.734E+03;1\n")))["a"] == [5734]
+    assert cells(read(save("a;b\n5.734E+03;1,5\n"), decimal=","))["a"] == ["5.734E+03"]
 
 
 def test_a_late_fraction_is_not_rounded(save):
@@ -143,6 +159,10 @@ def test_rows_keep_their_numbers_throughout_a_long_file(save):
         ("a,b\n5\n1,2\n4,6\n", "row 2 has 1 field"),
         ("5\n1,2,3\n4,5,6\n", "row 1 has 1 field"),
         ("a,b\n" + "1,2\n" * 5000 + "1,2,3\n", "row 5002 has 3 fields"),
+        ("Results\na;b\n" + "1.5;2\n" * 9 + "Source: lab\n", "row 12 has 1 field"),
+        ("a;b;c\n" + "x;1,5;2\n" * 9 + "x;1,5\n", "row 11 has 2 fields"),
+        ("a,b\n1," + "x" * 2_000_000 + "\n", "row 2 is too long: the limit is 2"),
+        ("a,b\n" + "1,x\n" * 2000 + "1," + "x" * 2_100_000 + "\n", "row 2002 is too long"),
         ('a,b\n1,"2"\n3,"4\n5,6\n', "row 3 has a quotation mark"),
         ("k,a\nx,1\ny,2\nx,4\nTotal,7\n", "row 5 holds totals"),
         ("k,a\nx,1\ny,2\nx,6\nAverage,3\n", "row 5 holds totals"),
@@ -168,6 +188,35 @@ def test_a_faulty_file_is_an_error_that_names_the_cause(save, content, message):
 def test_other_encodings_are_read_when_named(save, encoding):
     path = save("café\tb\n1\tné\n".encode(encoding))
     assert cells(read(path, encoding=encoding)) == {"café": [1], "b": ["né"]}
+
+
+def test_an_ordinary_file_needs_no_temporary_folder(save, monkeypatch):
+    monkeypatch.setattr(tempfile, "tempdir", "absent")
+    assert cells(read(save("a,b\n1,x2\n"))) == {"a": [1], "b": ["x2"]}
+    with pytest.raises(InputError, match=r"cannot copy a\.csv to absent \(TMPDIR"):
+        read("a.csv", encoding="cp1252")
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on the size of files")
+@pytest.mark.parametrize(("path", "encoding"), [("a.csv", "cp1252"), ("/dev/stdin", "utf-8")])
+def test_a_copy_that_finds_no_room_names_the_folder(save, tmp_path, path, encoding):
+    save(text := "a,b\n" + "1,2\n" * 900)
+    script = (
+        "import resource, sys; from rkhs_fast.cli import main; "
+        "resource.setrlimit(resource.RLIMIT_FSIZE, (500, 500)); sys.exit(main())"
+    )
+    arguments = ["compare", path, "--by", "a", "--encoding", encoding]
+    done = subprocess.run(
+        [sys.executable, "-B", "-c", script, *arguments],
+        input=text,
+        env={**os.environ, "TMPDIR": str(tmp_path)},
+        capture_output=True,
+        text=True,
+        check=False,
+    )
+    assert done.returncode == 1
+    assert done.stderr.startswith(f"error: cannot copy {path} to {tmp_path} (TMPDIR")
+    assert [each.name for each in tmp_path.iterdir()] == ["a.csv"]
 
 
 @pytest.mark.parametrize("name", ["a[1].x", "a*.x", 'it\'s "a".x', "year=2024/a.x", "~/a.x"])

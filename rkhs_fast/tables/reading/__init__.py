@@ -9,7 +9,7 @@ import shutil
 import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -97,18 +97,15 @@ def _in_utf_8(path: str, file: Any, encoding: str) -> Iterator[TextFile]:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
         raise InputError(f"there is no text encoding {encoding!r}") from None
-    with text:
+    with text, ExitStack() as cleanup:
         if is_utf_8 and Path(path).is_file():
             yield TextFile(path, Path(path), isinstance(file, gzip.GzipFile))
             return
-        with tempfile.TemporaryDirectory(prefix="rkhs-fast-") as folder:
-            copy = Path(folder, "table")
-            with (
-                file_errors("make a temporary copy in TMPDIR of", path),
-                copy.open("w", encoding="utf-8") as target,
-            ):
-                shutil.copyfileobj(text, target)
-            yield TextFile(path, copy, False)
+        with file_errors("copy", f"{path} to {tempfile.gettempdir()} (TMPDIR sets this folder)"):
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rkhs-fast-"))
+            with Path(folder, "table").open("w", encoding="utf-8") as copy:
+                shutil.copyfileobj(text, copy)
+        yield TextFile(path, Path(copy.name), False)
 
 
 def _head(file: TextFile, skipped: int) -> list[str]:

@@ -6,7 +6,6 @@ Columns are addressed by position, so that no text from a user ever becomes SQL.
 from __future__ import annotations
 
 import glob
-import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
@@ -21,30 +20,33 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.config import get_config
 from rkhs_fast.tables.cells import number_pattern
+from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.table import Column
 
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
 
 
 @contextmanager
-def connect() -> Iterator[DuckDBPyConnection]:
-    """Open a database that fetches no extensions, with a scratch folder."""
-    with tempfile.TemporaryDirectory(prefix="rkhs-fast-") as scratch:
-        settings: dict[str, Any] = {
-            "autoinstall_known_extensions": False,
-            "autoload_known_extensions": False,
-            "python_enable_replacements": False,
-            "temp_directory": scratch,
-            "threads": get_config().thread_count,
-        }
-        with duckdb.connect(config=settings) as database:
-            database.execute("SET enable_progress_bar = false")  # it draws on standard output
-            try:
-                yield database
-            except RuntimeError as error:
-                if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
-                    raise KeyboardInterrupt from None
-                raise
+def connect(path: str, kind: str) -> Iterator[DuckDBPyConnection]:
+    """Open a database that fetches and writes nothing, in order to read `path` as this `kind`."""
+    settings: dict[str, Any] = {
+        "autoinstall_known_extensions": False,
+        "autoload_known_extensions": False,
+        "python_enable_replacements": False,
+        "temp_directory": "",  # the columns have to fit in memory anyway
+        "threads": get_config().thread_count,
+    }
+    with duckdb.connect(config=settings) as database:
+        database.execute("SET enable_progress_bar = false")  # it draws on standard output
+        try:
+            yield database
+        except duckdb.Error as error:
+            reason = str(error).splitlines()[0]
+            raise InputError(f"cannot read {path} as {kind}: {reason}") from None
+        except RuntimeError as error:
+            if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
+                raise KeyboardInterrupt from None
+            raise
 
 
 def literal_path(path: str | Path) -> str:
@@ -79,13 +81,13 @@ def fetch_columns(
         cells.project(", ".join(f"{each} AS n{n}" for n, each in enumerate(casts + places)))
     )
     columns = [
-        Column.of_array(name, values) if numeric else Column(name, np.ma.filled(values, np.nan))
+        Column.of_array(name, values) if numeric else Column(name, values)
         for name, values, numeric in zip(names, fetched, is_numeric, strict=False)
     ]
     for n, codes in zip(coded, fetched[len(names) :], strict=True):
-        if np.array_equal(codes < 0, np.isfinite(columns[n].numbers)):
-            numbers = np.where(codes < 0, columns[n].numbers, np.nan)
-            columns[n] = Column(names[n], numbers, codes, known_words[n])
+        if np.array_equal(codes < 0, np.isfinite(numbers := columns[n].numbers)):
+            numbers[np.isinf(numbers)] = np.nan
+            columns[n] = replace(columns[n], codes=codes, words=known_words[n])
     del fetched
     worded = [
         n
@@ -126,7 +128,8 @@ def _plain_number(text: str, decimal: str | None) -> str:
     unusual, plain = f"{text} > ':' OR contains({text}, '_') OR starts_with({text}, chr(10))", text
     if decimal == ",":
         unusual, plain = f"{unusual} OR contains({text}, '.')", f"replace({text}, ',', '.')"
-    return f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"
+    number = f"CASE WHEN {unusual} THEN NULL ELSE TRY_CAST({plain} AS DOUBLE) END"
+    return f"coalesce({number}, 'nan'::DOUBLE)"
 
 
 def _with_words(

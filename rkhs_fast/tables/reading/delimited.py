@@ -23,7 +23,7 @@ from rkhs_fast.tables.reading.records import (
     QuoteError,
     TextFile,
     checked_numbers,
-    rows_of,
+    filled_rows,
     survey,
 )
 from rkhs_fast.tables.table import Column, Indices, Mask, ReadOptions, Table, position_names
@@ -41,12 +41,8 @@ def read_delimited(file: TextFile, head: Sequence[str], options: ReadOptions) ->
         raise InputError(f"{file.name} is empty" + " below the skipped rows" * bool(options.skip))
     if options.format is None and head[0].lstrip().startswith(("{", "[{", "[[", "<?xml", "<!")):
         raise InputError(f"{file.name} is JSON or markup: save its table as CSV or Parquet")
-    with connect() as database:
-        try:
-            return _read(database, file, head, options)
-        except Error as error:
-            reason = str(error).splitlines()[0]
-            raise InputError(f"cannot read {file.name} as a table: {reason}") from None
+    with connect(file.name, "a table") as database:
+        return _read(database, file, head, options)
 
 
 def _read(
@@ -54,9 +50,7 @@ def _read(
 ) -> Reading:
     dialect = find_dialect(database, file, head, options)
     rows = [
-        row
-        for row in rows_of(file.name, head, dialect)
-        if any(row.cells) and row.number > (options.skip or 0)
+        row for row in filled_rows(file.name, head, dialect) if row.number > (options.skip or 0)
     ]
     if not rows:
         raise InputError(f"{file.name} is empty")
@@ -71,7 +65,8 @@ def _read(
         reading = parser.read(data, decimal, marks)
     except Error:
         reading = parser.lenient().read(data, decimal, marks)
-    refuse_swallowed_rows(reading.table, dialect.separator, heading.width)
+    if '"' in marks:
+        refuse_swallowed_rows(reading.table, dialect.separator, heading.width)
     return reading
 
 
@@ -137,6 +132,7 @@ class _Parser:
                 for n in range(1 if is_spaced else width)
             },
             max_line_size=LONGEST_ROW,
+            buffer_size=4 * LONGEST_ROW,  # a quarter of the default, which is slower
             strict_mode=is_strict,
             null_padding=not is_strict,
             parallel=is_strict,
@@ -187,13 +183,16 @@ def _few_words(rows: Sequence[Sequence[str]]) -> list[list[str]]:
 
 def _without_blanks(table: Table) -> Table:
     """Leave out blank rows, and the columns that trailing separators make."""
-    kept, empty = list(table.columns), list(map(_empty_cells, table.columns))
-    while kept and empty[len(kept) - 1].all() and not (table.named and kept[-1].name):
+    kept = list(table.columns)
+    while kept and not (table.named and kept[-1].name) and _empty_cells(kept[-1]).all():
         kept.pop()
     table = replace(table, columns=kept)
     if any(column.codes is None for column in kept):  # a column of numbers alone has no blank
         return table
-    return table.take(~np.logical_and.reduce(empty))
+    blank = np.ones(len(table), bool)
+    for column in kept:
+        blank &= _empty_cells(column)
+    return table.take(~blank)
 
 
 def _empty_cells(column: Column) -> Mask:

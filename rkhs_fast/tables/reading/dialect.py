@@ -4,13 +4,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from itertools import chain
+from itertools import chain, pairwise
+from statistics import mode
 
 from duckdb import DuckDBPyConnection, InvalidInputException
 
 from rkhs_fast.tables.cells import is_missing, is_numeral
 from rkhs_fast.tables.reading.database import literal_path
-from rkhs_fast.tables.reading.records import LONGEST_ROW, Dialect, TextFile, rows_of, usual_width
+from rkhs_fast.tables.reading.records import (
+    LONGEST_ROW,
+    Dialect,
+    TextFile,
+    filled_rows,
+    usual_width,
+)
 from rkhs_fast.tables.table import ReadOptions
 
 NO_SEPARATOR = "\x1f"
@@ -19,7 +26,7 @@ NO_SEPARATOR = "\x1f"
 _SNIFF = """
     SELECT Delimiter, Escape FROM sniff_csv(
         $path, compression = $compression, sample_size = $rows, all_varchar = true, comment = '',
-        buffer_size = $bytes, max_line_size = $bytes, {}
+        quote = '"', buffer_size = $bytes, max_line_size = $bytes, {}
     )"""
 # Left to itself, the sniffer passes over titles, but also over a header that splits unlike the
 # rows. In the second way it takes the first row as its model, and tolerates faulty ones.
@@ -32,7 +39,7 @@ def find_dialect(
     """Take the sniffer's proposal that accounts for the most of `head`, the file's first lines."""
     lines, best, most = head[options.skip or 0 :], Dialect(NO_SEPARATOR), 0
     for proposal in _proposals(database, file, len(head)):
-        rows = [row for row in rows_of(file.name, lines, proposal) if any(row.cells)]
+        rows = filled_rows(file.name, lines, proposal)
         width = usual_width(rows)
         if width > 1 and (fitting := sum(len(row.cells) == width for row in rows)) > most:
             best, most = proposal, fitting
@@ -62,23 +69,37 @@ def _beside_numbers(file: TextFile, lines: Sequence[str]) -> str | None:
         return NO_SEPARATOR
     if all(is_numeral(line) for line in stripped[len(lines) // 2 :] if line):
         return None
+    names = _names_between_commas(file, lines)
     for separator in (each for each in "\t;| " if any(each in line for line in stripped[-9:])):
-        rows = [
-            row.cells for row in rows_of(file.name, lines, Dialect(separator)) if any(row.cells)
-        ]
+        if names and not any(separator in name for name in names):
+            continue
+        rows = [row.cells for row in filled_rows(file.name, lines, Dialect(separator))]
         later = rows[len(rows) // 2 :][-20:]
         with_commas = [cell for cell in chain(*later) if "," in cell]
         # Spaces also occur inside cells, as in "1, 2", and in "39 mm" right below one name.
-        has_units = (
-            len(rows[0]) == 1 and len(rows[-1]) == 2 and is_numeral(stripped[1].partition(" ")[0])
-        )
+        has_units = len(rows[0]) == 1 and list(map(is_numeral, rows[-1])) == [True, False]
         is_spaced = not has_units and all(
             is_numeral(c) and not c.endswith(",") for c in with_commas
         )
-        is_even = len(set(map(len, later))) == 1 < len(later[0])
+        # A faulty row or a footnote must not hide the separator, or its error could not be named.
+        widths = list(map(len, later))
+        misfits = len(widths) - widths.count(width := mode(widths))
+        is_even = width > 1 and misfits <= (0 if separator == " " else len(widths) // 5)
         if is_even and any(map(is_numeral, chain(*later))) and (separator != " " or is_spaced):
             return separator
     return None
+
+
+def _names_between_commas(file: TextFile, lines: Sequence[str]) -> list[str]:
+    """The header, if commas split it and all the rows of numbers right below it alike."""
+    rows = filled_rows(file.name, lines, Dialect(","))
+    for header, first in pairwise(rows):
+        if any(map(is_numeral, header.cells)):
+            break
+        if first.number == header.number + 1 and any(map(is_numeral, first.cells)):
+            widths = {len(row.cells) for row in rows if row.number >= header.number}
+            return header.cells if len(widths) == 1 < len(header.cells) else []
+    return []
 
 
 def _is_one_column_of_numbers(lines: Sequence[str]) -> bool:

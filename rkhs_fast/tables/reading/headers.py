@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
-from itertools import chain, pairwise
+from itertools import chain, filterfalse, islice, pairwise
 from typing import NamedTuple
 
 from rkhs_fast.tables.cells import is_missing, is_numeral
@@ -13,6 +13,7 @@ from rkhs_fast.tables.reading.records import TextRow, ragged, usual_width
 from rkhs_fast.tables.table import ReadOptions, Table
 
 _FEWEST_ROWS = 5  # that show what is usual in a column
+_ENOUGH_CELLS = 40  # to tell numbers from words
 _MOST_TITLES = 8  # in one block, if they are as wide as the table
 
 
@@ -65,7 +66,7 @@ def find_heading(name: str, rows: Sequence[TextRow], options: ReadOptions) -> He
 
 
 def _mostly_numbers(cells: Sequence[str]) -> bool:
-    filled = [cell for cell in cells if not is_missing(cell)]
+    filled = list(islice(filterfalse(is_missing, reversed(cells)), _ENOUGH_CELLS))
     return 2 * sum(map(is_numeral, filled)) >= max(len(filled), 1)
 
 
@@ -76,21 +77,30 @@ def _is_title(rows: Sequence[TextRow], columns: _Columns) -> bool:
         return False
     if min(len(first.cells), columns.width) == 1 < max(len(first.cells), columns.width):
         return True
+    if _is_comment(first) and _is_comment(later[0]) and not _is_comment(later[-1]):
+        return True
     full = list(filter(columns.are_filled_by, later))
     after_gap = next(
         (b for a, b in pairwise(rows[: _MOST_TITLES + 1]) if b.number > a.number + 1), None
     )
     if not columns.are_filled_by(first):
         is_lone = not any(first.cells[1:])
-        is_told = columns.numeric or is_lone or len(first.cells) != columns.width
-        has_names_below = bool(full and is_told) and columns.could_be_named_by(full[0])
-        return has_names_below or (is_lone and (after_gap is later[0] or 0 in columns.numeric))
+        is_misfit = len(first.cells) != columns.width
+        is_set_apart = after_gap is later[0] or (after_gap and columns.could_be_named_by(after_gap))
+        if is_lone and (is_misfit or is_set_apart or 0 in columns.numeric):
+            return True
+        is_told = columns.numeric or is_lone or is_misfit
+        return bool(full and is_told) and columns.could_be_named_by(full[0])
     # A row that could be names, or data, needs a mark, a number or a blank row to set it apart.
     if not columns.numeric:
         return after_gap is later[0] and len(full) > 1 and not any(_recurring(later[0], full))
     has_number = 0 in columns.numeric and any(map(is_numeral, first.cells))
     names = later[0] if has_number or _reads_like_a_title(first, later[0]) else after_gap
     return bool(names and columns.could_be_named_by(names)) and not any(_recurring(first, full))
+
+
+def _is_comment(row: TextRow) -> bool:
+    return row.cells[0].partition(" ")[0] in ("#", "##")
 
 
 def _reads_like_a_title(row: TextRow, below: TextRow) -> bool:

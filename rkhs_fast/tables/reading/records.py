@@ -80,8 +80,12 @@ def rows_of(
         csv.field_size_limit(usual_limit)
 
 
+def filled_rows(name: str, lines: Iterable[str], dialect: Dialect) -> list[TextRow]:
+    return [row for row in rows_of(name, lines, dialect) if any(row.cells)]
+
+
 def usual_width(rows: Sequence[TextRow]) -> int:
-    counts = Counter(len(row.cells) for row in rows if any(row.cells))
+    counts = Counter(len(row.cells) for row in rows)
     # Narrow rows count for less, so that a long preamble cannot outvote a short table.
     return max(counts, key=lambda width: counts[width] * min(width, 4), default=0)
 

@@ -19,6 +19,7 @@ _LAST_ROWS = 3
 _FEWEST_TERMS, _ENOUGH_TERMS_ALONE = 3, 10
 
 
+@np.errstate(over="ignore", invalid="ignore")
 def refuse_totals(table: Table) -> None:
     """Refuse a table in which one of the last rows sums up those above."""
     for position in range(max(len(table) - _LAST_ROWS, 2), len(table)):
@@ -44,15 +45,15 @@ def _is_summary(table: Table, position: int) -> bool:
         if 2 * (tried - matches) > len(filled):
             return False
         above = numbers[:position]
-        if np.isnan(above).any():
+        if np.isnan(total := above.sum()):
             above = above[~np.isnan(above)]
-        if (terms := np.count_nonzero(above != 0)) >= _FEWEST_TERMS:
-            with np.errstate(over="ignore", invalid="ignore"):
-                summary = above.mean() if is_mean else above.sum()
-            if math.isclose(numbers[position], summary, rel_tol=1e-2 if is_mean else 1e-5):
-                # Small whole numbers of both signs often add up to one of themselves.
-                matches += is_mean or not above.min() <= summary <= above.max()
-                most_terms = max(most_terms, int(terms))
+            total = above.sum()
+        summary = total / len(above) if is_mean else total
+        is_close = math.isclose(numbers[position], summary, rel_tol=1e-2 if is_mean else 1e-5)
+        if is_close and (terms := np.count_nonzero(above)) >= _FEWEST_TERMS:
+            # Small whole numbers of both signs often add up to one of themselves.
+            matches += is_mean or not above.min() <= summary <= above.max()
+            most_terms = max(most_terms, int(terms))
     is_telling = is_mean or matches > 1 or most_terms >= _ENOUGH_TERMS_ALONE
     return is_telling and 2 * matches >= max(len(filled), 1)
 
@@ -62,8 +63,7 @@ def _could_be_total(value: float, above: Array) -> bool:
     above = above[~np.isnan(above)]
     if not above.any():
         return False
-    with np.errstate(over="ignore", invalid="ignore"):
-        total = above.sum()
+    total = above.sum()
     if math.isclose(value, total, rel_tol=1e-2) or (above.min() >= 0 and value > total):
         return True
     return value not in above and math.isclose(value, total / len(above), rel_tol=1e-3)
