@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, BadParameter, Exit, Option, Typer
 
 from rkhs_fast import __version__
 from rkhs_fast.cli import options
 from rkhs_fast.cli.running import run
-
-if TYPE_CHECKING:
-    from rkhs_fast.tables.compare import Comparison
 
 app = Typer(
     add_completion=False,
@@ -83,6 +80,7 @@ def compare(
 
     from rkhs_fast.cli.kernel_choice import parse_kernel
     from rkhs_fast.cli.picture import check_picture, save_picture
+    from rkhs_fast.cli.report import print_comparison
     from rkhs_fast.tables.compare import run_comparison
     from rkhs_fast.tables.reading import read_tables
     from rkhs_fast.tables.samples import Selection, prepare_samples
@@ -111,7 +109,7 @@ def compare(
             if plot is not None:
                 save_picture(comparison, plot)
         finally:
-            _show(comparison, as_json)
+            print_comparison(comparison, as_json)
 
     settings = {"threads": threads, "precision": precision, "device": device, "memory": memory}
     run(work, mpi, checkpoint=checkpoint, **settings)
@@ -311,11 +309,6 @@ def info(as_json: options.Json = False) -> None:
 def demo(as_json: options.Json = False) -> None:
     """Compare malignant and benign tumours, in data that scikit-learn ships."""
     from rkhs_fast.cli.demo import run_demo
+    from rkhs_fast.cli.report import print_comparison
 
-    _show(run_demo(), as_json)
-
-
-def _show(comparison: Comparison, as_json: bool) -> None:
-    from rkhs_fast.cli.report import print_json, print_text
-
-    (print_json if as_json else print_text)(comparison)
+    print_comparison(run_demo(), as_json)

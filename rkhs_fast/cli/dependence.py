@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import json
-
 from rkhs_fast import __version__
-from rkhs_fast.cli.printing import print_blocks
-from rkhs_fast.cli.report import caveats, column_fields
+from rkhs_fast.cli.printing import print_blocks, print_json
+from rkhs_fast.cli.report import caveats, column_fields, rows_used
 from rkhs_fast.distances.hsic import DELTA_KERNEL
 from rkhs_fast.tables.independence import Dependence
 from rkhs_fast.tables.messages import counted, listing
@@ -36,7 +34,7 @@ def print_dependence(found: Dependence, as_json: bool) -> None:
             "seed": seed,
             "version": __version__,
         }
-        print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+        print_json(document)
         return
     evidence = f"p = {result.pvalue:.3g}, level {alpha:g}"
     if result.pvalue <= alpha:
@@ -50,13 +48,12 @@ def print_dependence(found: Dependence, as_json: bool) -> None:
             f"No evidence that X and Y are dependent ({evidence}).",
             "That does not show that they are independent: more rows may reveal a dependence.",
         ]
-    loss = f" ({samples.dropped[0]:,} more dropped for missing numbers)" * bool(samples.dropped[0])
     how = f"all {count:,} pairings" if result.method == "exact" else counted(count, "permutation")
     print_blocks(
         [
             *verdict,
             "",
-            f"File:     {table.title}, {counted(len(table), 'row')}{loss}",
+            f"File:     {rows_used(table, samples.dropped[0])}",
             f"X:        {listing(x)}, with {kernels[0]}",
             f"Y:        {listing(y)}, with {kernels[1]}",
             f"HSIC:     {result.hsic:.4g}",

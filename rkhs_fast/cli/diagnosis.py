@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import json
 from typing import Literal
 
 from rkhs_fast import __version__
 from rkhs_fast.cli.kernel_choice import parse_kernel
-from rkhs_fast.cli.printing import print_blocks
+from rkhs_fast.cli.printing import print_blocks, print_json
 from rkhs_fast.kernels.diagnosis import diagnose
 
 _FIELDS = ("universal", "characteristic", "strictly_positive_definite", "blind_spot", "reason")
@@ -21,7 +20,6 @@ def print_diagnosis(
     found = diagnose(kernel, domain=domain)
     if as_json:
         fields = {field: getattr(found, field) for field in _FIELDS}
-        document = {"kernel": repr(kernel), "domain": domain, **fields, "version": __version__}
-        print(json.dumps(document, indent=2), flush=True)
+        print_json({"kernel": repr(kernel), "domain": domain, **fields, "version": __version__})
     else:
         print_blocks(repr(found).splitlines())

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import platform
 from collections.abc import Sequence
 from importlib import import_module, metadata
@@ -11,7 +10,7 @@ from typing import Any
 import numpy as np
 
 import rkhs_fast as rk
-from rkhs_fast.cli.printing import print_blocks
+from rkhs_fast.cli.printing import print_blocks, print_json
 from rkhs_fast.engine import cpu
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.runtime import machine
@@ -41,7 +40,7 @@ def print_info(as_json: bool) -> None:
         },
     }
     if as_json:
-        print(json.dumps(facts, indent=2), flush=True)
+        print_json(facts)
         return
     lines = {
         "Threads": f"{facts['threads']}, on {facts['cores']} usable cores",

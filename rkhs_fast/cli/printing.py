@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import json
 import sys
 from collections.abc import Iterable
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 
 class TextTable(NamedTuple):
@@ -30,6 +31,10 @@ def print_blocks(blocks: Iterable[Block]) -> None:
         for row in block.rows:
             table.add_row(*(Text(printable(text)) for text in row))
         console.print(table)
+
+
+def print_json(document: dict[str, Any]) -> None:
+    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
 
 
 def tell(message: str) -> None:

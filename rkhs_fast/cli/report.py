@@ -2,29 +2,35 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from rkhs_fast import __version__
-from rkhs_fast.cli.printing import Block, TextTable, print_blocks
+from rkhs_fast.cli.printing import Block, TextTable, print_blocks, print_json
 from rkhs_fast.inference.result import TestResult
 from rkhs_fast.tables.compare import Comparison
 from rkhs_fast.tables.differences import Quartiles, Share, missing_differences
 from rkhs_fast.tables.messages import counted, listing, shortened
 from rkhs_fast.tables.samples import Samples
-from rkhs_fast.tables.table import Column
+from rkhs_fast.tables.table import Column, Table
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 5, 3
 SCALINGS = {"spread": "each column divided by its spread", "none": "none (the data's own units)"}
 _METRICS = {"wasserstein": "Wasserstein", "dudley": "Dudley", "tv": "total variation", "mmd": "MMD"}
 
 
-def print_json(comparison: Comparison) -> None:
+def print_comparison(comparison: Comparison, as_json: bool) -> None:
+    if as_json:
+        print_json(_document(comparison))
+    else:
+        print_blocks(_blocks(comparison))
+
+
+def _document(comparison: Comparison) -> dict[str, Any]:
     result, samples, interval = comparison.result, comparison.samples, comparison.interval
-    document: dict[str, Any] = {
+    return {
         "differ": comparison.differ,
         "pvalue": result.pvalue,
         "alpha": comparison.alpha,
@@ -68,7 +74,6 @@ def print_json(comparison: Comparison) -> None:
         "seed": comparison.seed,
         "version": __version__,
     }
-    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
 
 
 def column_fields(samples: Samples) -> dict[str, Any]:
@@ -80,7 +85,7 @@ def column_fields(samples: Samples) -> dict[str, Any]:
     }
 
 
-def print_text(comparison: Comparison) -> None:
+def _blocks(comparison: Comparison) -> list[Block]:
     blocks: list[Block] = [
         *verdict(comparison),
         *(
@@ -95,7 +100,7 @@ def print_text(comparison: Comparison) -> None:
     # Some column and some rows always come first. Without a difference they would be noise.
     if comparison.differ:
         blocks += [*_columns(comparison), *_rows(comparison)]
-    print_blocks(blocks)
+    return blocks
 
 
 def verdict(comparison: Comparison) -> Iterator[str]:
@@ -113,11 +118,15 @@ def verdict(comparison: Comparison) -> Iterator[str]:
 
 def _inputs(samples: Samples) -> Iterator[str]:
     for side, table, dropped in zip("AB", samples.tables, samples.dropped, strict=True):
-        loss = f" ({dropped:,} more dropped for missing numbers)" if dropped else ""
-        yield f"{side}:        {table.title}, {counted(len(table), 'row')}{loss}"
+        yield f"{side}:        {rows_used(table, dropped)}"
     if samples.ungrouped:
         yield f"Unused:   {counted(samples.ungrouped, 'row')} in neither group"
     yield from column_lines(samples)
+
+
+def rows_used(table: Table, dropped: int, missing: str = "numbers") -> str:
+    loss = f" ({dropped:,} more dropped for missing {missing})" if dropped else ""
+    return f"{table.title}, {counted(len(table), 'row')}{loss}"
 
 
 def column_lines(samples: Samples) -> Iterator[str]:

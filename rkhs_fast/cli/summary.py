@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Iterator
 
 from rkhs_fast import __version__
-from rkhs_fast.cli.printing import print_blocks
-from rkhs_fast.cli.report import SCALINGS, column_fields, column_lines
-from rkhs_fast.tables.messages import counted, listing
+from rkhs_fast.cli.printing import print_blocks, print_json
+from rkhs_fast.cli.report import SCALINGS, column_fields, column_lines, rows_used
+from rkhs_fast.tables.messages import listing
 from rkhs_fast.tables.modelling.fit import Fitted
 from rkhs_fast.tables.modelling.target import score_text
 
@@ -32,16 +31,15 @@ def print_summary(fitted: Fitted, as_json: bool) -> None:
         "output": fitted.output,
         "version": __version__,
     }
-    print(json.dumps(document, indent=2, allow_nan=False), flush=True)
+    print_json(document)
 
 
 def _lines(fitted: Fitted) -> Iterator[str]:
     model, (table,), (dropped,) = fitted.model, fitted.samples.tables, fitted.samples.dropped
     classes = list(map(str, getattr(model, "classes_", ())))
-    loss = f" ({dropped:,} more dropped for missing values)" if dropped else ""
     yield f"Model:    {fitted.name} ({fitted.reason}), saved in {fitted.output}"
     yield f"Target:   {fitted.target!r}" + (f", with classes {listing(classes)}" if classes else "")
-    yield f"Data:     {table.title}, {counted(len(table), 'row')}{loss}"
+    yield f"Data:     {rows_used(table, dropped, 'values')}"
     yield from column_lines(fitted.samples)
     yield f"Scaling:  {SCALINGS[fitted.scaling]}"
     yield f"Kernel:   {model.kernel_}"

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast.cli import app, main, picture
+from rkhs_fast.cli import main, picture
 from rkhs_fast.kernels import Gaussian
 
 
@@ -74,7 +74,9 @@ def test_a_bandwidth_not_given_is_chosen_on_the_drawn_columns(options, command, 
 def test_the_picture_is_saved_before_the_report_and_from_few_rows(files, monkeypatch, rng):
     events, spectrum = [], rk.plot.spectrum
     monkeypatch.setattr(picture, "_MOST_ROWS", 30)
-    monkeypatch.setattr(app, "_show", lambda *_: events.append(Path("page.png").exists()))
+    monkeypatch.setattr(
+        "rkhs_fast.cli.report.print_comparison", lambda *_: events.append(Path("page.png").exists())
+    )
     monkeypatch.setattr(
         rk.plot, "spectrum", lambda x, y, **rest: events.append(len(x)) or spectrum(x, y, **rest)
     )
