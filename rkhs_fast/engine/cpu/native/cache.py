@@ -20,6 +20,7 @@ import llvmlite
 import numba
 
 from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.engine.cpu.native.internals import unsupported
 from rkhs_fast.runtime.background import on_a_side_thread
 from rkhs_fast.runtime.loading import LOADING
 
@@ -109,7 +110,9 @@ def _through_cache(function: Any, decorator: Callable[..., Any]) -> Any:
             if not _is_sealed(file.read_bytes()):
                 file.unlink()
     compiled = decorator(cache=True)(function)
-    for file in folder.glob(pattern):
+    if not (files := list(folder.glob(pattern))):
+        _require_known_names(folder, function.__name__, pattern)
+    for file in files:
         with contextlib.suppress(FileNotFoundError):
             if not _is_sealed(content := file.read_bytes()):
                 sealed = file.with_name(f"{file.name}.{secrets.token_hex(8)}")
@@ -118,12 +121,22 @@ def _through_cache(function: Any, decorator: Callable[..., Any]) -> Any:
     return compiled
 
 
+def _require_known_names(folder: Path, name: str, pattern: str) -> None:
+    """Files under other names would never be sealed. Those still being written have a suffix."""
+    if not all(file.match(f"{pattern}*") for file in folder.glob(f"*{name}*")):
+        raise unsupported(numba, "cache files are named module.function-*.nbi and .nbc")
+
+
 def _is_sealed(content: bytes) -> bool:
     return hashlib.sha256(content[:-_DIGEST_BYTES]).digest() == content[-_DIGEST_BYTES:]
 
 
 def _folder_for(function: Any) -> Path:
-    return Path(numba.njit(cache=True)(function).stats.cache_path)
+    dispatcher = numba.njit(cache=True)(function)
+    try:
+        return Path(dispatcher.stats.cache_path)
+    except (AttributeError, TypeError) as error:
+        raise unsupported(numba, "stats.cache_path is a function's cache folder") from error
 
 
 @contextlib.contextmanager

@@ -4,10 +4,30 @@ from __future__ import annotations
 
 from typing import Any
 
+import numba
 import numpy as np
-from numba.core.registry import cpu_target
+from llvmlite.binding import get_process_triple
 
-TRIPLE, NAME, _features = cpu_target.target_context.codegen().magic_tuple()
+from rkhs_fast.engine.cpu.native.internals import unsupported
+
+
+def _target() -> tuple[str, str, str]:
+    """Numba's own choice, which follows NUMBA_CPU_NAME and NUMBA_CPU_FEATURES."""
+    failure = unsupported(numba, "magic_tuple() gives a triple, a processor and its features")
+    try:
+        from numba.core.registry import cpu_target
+
+        triple, name, features = cpu_target.target_context.codegen().magic_tuple()
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
+        raise failure from error
+    if not all(isinstance(each, str) for each in (triple, name, features)):
+        raise failure
+    if triple.split("-")[0] != get_process_triple().split("-")[0] or name.startswith(("+", "-")):
+        raise failure
+    return triple, name, features
+
+
+TRIPLE, NAME, _features = _target()
 FEATURES = sorted(feature[1:] for feature in _features.split(",") if feature.startswith("+"))
 IS_X86 = TRIPLE.startswith("x86_64")
 IS_ARM = TRIPLE.startswith(("aarch64", "arm64"))

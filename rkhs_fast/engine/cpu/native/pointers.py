@@ -11,6 +11,7 @@ import math
 from array import array
 from typing import Any
 
+import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
@@ -19,6 +20,7 @@ from numba.extending import intrinsic
 from numpy.typing import NDArray
 
 from rkhs_fast.engine.cpu.native import host
+from rkhs_fast.engine.cpu.native.internals import unsupported
 
 WORD = 8
 CACHE_LINE = 64
@@ -43,9 +45,18 @@ class Record:
 
 
 def address_of(field: Any) -> Any:
-    # An array's data pointer follows its object header. `ctypes.data` is several times slower.
+    # This reads the array's own data pointer. `ctypes.data` is several times slower.
     is_array = isinstance(field, np.ndarray)
     return _word_at(id(field) + object.__basicsize__).value if is_array else field.address
+
+
+def _require_known_array_layout() -> None:
+    view = np.empty(2)[1:]
+    if address_of(view) != view.ctypes.data:
+        raise unsupported(np, "an array's data pointer follows its object header")
+
+
+_require_known_array_layout()
 
 
 def aligned_empty(shape: tuple[int, ...], dtype: Any) -> NDArray[Any]:
@@ -66,7 +77,10 @@ def read(typing: Any, fields: Any, address: Any) -> Any:
     result = record_type(fields.instance_class)
 
     def codegen(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        return builder.load(builder.inttoptr(args[1], context.get_value_type(result).as_pointer()))
+        words = ir.ArrayType(ir.IntType(64), len(result))
+        if context.get_value_type(result) != words:
+            raise unsupported(numba, "a named tuple of integers is laid out as an array")
+        return builder.load(builder.inttoptr(args[1], words.as_pointer()))
 
     return result(fields, types.int64), codegen
 
