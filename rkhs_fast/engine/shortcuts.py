@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.data.rows import Pool
 from rkhs_fast.engine.loops import compiled
 from rkhs_fast.kernels.formula import Formula
@@ -23,8 +23,6 @@ from rkhs_fast.kernels.geometry import Distance, DotProduct, Geometry, NormSum
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.memory import panels, require_memory_for_rows
 from rkhs_fast.runtime.progress import still_working
-
-Indices = NDArray[np.int64]
 
 
 @dataclass(frozen=True)

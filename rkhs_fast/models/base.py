@@ -24,7 +24,7 @@ from rkhs_fast.runtime.containers import column_names, on_host
 from rkhs_fast.runtime.memory import require_memory, rows_at_a_time
 from rkhs_fast.runtime.progress import Progress
 from rkhs_fast.solvers.in_memory import StoredBlock
-from rkhs_fast.solvers.matrices import ALL, Block, OnPoints, Selection
+from rkhs_fast.solvers.matrices import ALL, Block, Indexer, OnPoints
 
 _ASYMMETRY = 1e-6  # allows for a matrix computed in single precision
 
@@ -187,7 +187,7 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
         centres: Array,
         indices: NDArray[Any],
         origin: Any,
-        among: Selection = ALL,
+        among: Indexer = ALL,
     ) -> Block:
         """The kernel between new rows and some centres, which were rows `indices` of the input."""
         if self.kernel_ is None:

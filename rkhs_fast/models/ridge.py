@@ -34,7 +34,7 @@ Solver = Callable[[Ridge], tuple[RidgeFit, float]]
 """Returns the fit, and the alpha that it used."""
 
 
-class _Data(NamedTuple):
+class _TrainingSet(NamedTuple):
     x: Array
     y: Array
     weights: Array
@@ -71,7 +71,7 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
             "coefficients_": (count, *self.dual_coef_.shape[1:]),
         }
 
-    def _checked(self, x: Data, y: Data, sample_weight: Data) -> _Data:
+    def _checked(self, x: Data, y: Data, sample_weight: Data) -> _TrainingSet:
         x, y, weights = self._training_data(x, y, sample_weight, multi_output=True, y_numeric=True)
         needed = _BYTES_A_TARGET * math.prod(y.shape)
         require_memory(needed, f"fitting y of shape {y.shape}", "fit fewer outputs at a time")
@@ -80,14 +80,14 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         self.kernel_ = None
         if not self._is_precomputed:
             self.kernel_ = choose_kernel(self, x[groups.first], groups)
-        return _Data(x, y, weights, groups)
+        return _TrainingSet(x, y, weights, groups)
 
     def _matrix(self, x: Array, rows: Any) -> KernelMatrix:
         if self.kernel_ is None:
             return Stored(x, rows)
         return OnPoints(self.kernel_, x[rows], precision=self._precision)
 
-    def _fit(self, data: _Data, alphas: Array, solve: Solver | None) -> None:
+    def _fit(self, data: _TrainingSet, alphas: Array, solve: Solver | None) -> None:
         """Equal rows become one, with their mean target. No solver means the linear primal."""
         x, y, weights, groups = data
         targets, shares = y.reshape(len(y), -1)[groups.rows], weights[groups.rows, None]
@@ -145,7 +145,9 @@ class _RidgeModel(MultiOutputMixin, RegressorMixin, KernelModel):  # type: ignor
         residuals = means - factor * (points @ self.coefficients_)
         return np.asarray(weights[:, None] * residuals / alphas)
 
-    def _solver(self, data: _Data, alphas: Array, name: str, rank: int | None) -> Solver | None:
+    def _solver(
+        self, data: _TrainingSet, alphas: Array, name: str, rank: int | None
+    ) -> Solver | None:
         is_tall = len(data.groups.first) >= data.x.shape[1]
         if self._linear_factor and name == "auto" and rank is None and is_tall and alphas.all():
             return None
@@ -167,10 +169,14 @@ def _method(name: str, rank: int | None) -> Callable[[Ridge], RidgeFit]:
 class KernelRidge(_RidgeModel):
     """Minimise Σ wᵢ (yᵢ − f(xᵢ))² + alpha·‖f‖², for one output or several.
 
-    The parameters are scikit-learn's, and `kernel` may also be one of ours. `solver="cholesky"`
-    takes O(n³) time and 4n² bytes; "cg" solves the same system without storing it; "auto" picks
-    between them. `rank` restricts f to that many centres, in time linear in n. `max_norm`
-    replaces the penalty by the constraint ‖f‖ ≤ max_norm.
+    Args:
+        alpha: The penalty, at least 0: one number, or one for each output.
+        kernel, gamma, degree, coef0: The kernel, as in `SVC`.
+        kernel_params: Unused, and accepted as in scikit-learn.
+        solver: "cholesky" takes O(n³) time and 4n² bytes; "cg" solves the same system without
+            storing it; "auto" picks between them.
+        rank: Restricts f to that many centres, in time linear in n.
+        max_norm: Replaces the penalty by the constraint ‖f‖ ≤ max_norm.
 
     >>> model = KernelRidge(alpha=0, kernel="rbf").fit([[0], [0], [1]], [0, 2, 5])
     >>> model.predict([[0], [1]]).round(9)
@@ -224,6 +230,10 @@ class KernelRidgeCV(_RidgeModel):
 
     One eigendecomposition, in O(n³) time and 32n² bytes, serves all `alphas`. `loo_errors_` holds
     the weighted mean squared error for each, and `cv_results_` each row's own.
+
+    Args:
+        alphas: The positive penalties to choose from.
+        kernel, gamma, degree, coef0: The kernel, as in `SVC`.
 
     >>> x = np.linspace(0, 6, 50)[:, None]
     >>> KernelRidgeCV(alphas=[1e-3, 1, 1e3], kernel="rbf").fit(x, np.sin(x[:, 0])).alpha_

@@ -35,17 +35,7 @@ class Settings(TypedDict, total=False):
 
 @dataclass(frozen=True)
 class Config:
-    """The settings in force.
-
-    Attributes:
-        threads: How many threads compute. None uses this process's share of the cores.
-        precision: The arithmetic of kernel values. Long sums are always in double precision.
-        device: Where kernel values are computed.
-        comm: An mpi4py communicator whose ranks share each call's work.
-        memory: Working memory, in bytes or as text like "4GB". None is most of what there is.
-        checkpoint: A folder in which MMD and HSIC calls keep their finished work.
-        progress: Whether long calls report on standard error. None waits longer off a terminal.
-    """
+    """The settings in force, which `set_config` describes."""
 
     threads: int | None = None
     precision: Precision = "double"
@@ -99,12 +89,32 @@ _in_context: ContextVar[Config | None] = ContextVar("rkhs_fast_config", default=
 
 
 def get_config() -> Config:
-    """Return the settings that a call made here would use."""
+    """Return the settings that a call made here would use.
+
+    >>> get_config().device
+    'cpu'
+    """
     return _in_context.get() or _process_wide
 
 
 def set_config(**settings: Unpack[Settings]) -> None:
-    """Change settings for the whole process or, inside `config_context`, until it ends."""
+    """Change settings for the whole process or, inside `config_context`, until it ends.
+
+    Args:
+        **settings: Any of those below.
+        threads: How many threads compute. None uses this process's share of the cores.
+        precision: The arithmetic of kernel values. Long sums are always in double precision.
+        device: Where kernel values are computed.
+        comm: An mpi4py communicator whose ranks share each call's work.
+        memory: Working memory, in bytes or as text like "4GB". None is most of what there is.
+        checkpoint: A folder in which MMD and HSIC calls keep their finished work.
+        progress: Whether long calls report on standard error. None waits longer off a terminal.
+
+    >>> with config_context():
+    ...     set_config(threads=1)
+    ...     get_config().threads
+    1
+    """
     global _process_wide
     config = _chosen(settings)
     if _in_context.get() is None:
@@ -116,6 +126,9 @@ def set_config(**settings: Unpack[Settings]) -> None:
 @contextmanager
 def config_context(**settings: Unpack[Settings]) -> Iterator[None]:
     """Change settings inside a `with` block, for the calling thread and its joblib workers.
+
+    Args:
+        **settings: As in `set_config`.
 
     >>> with config_context(precision="single"):
     ...     get_config().precision
@@ -150,11 +163,11 @@ def _chosen(settings: Settings) -> Config:
 
 def _with_settings() -> Callable[[Callable[..., Any]], Callable[..., Any]] | None:
     """What wraps a joblib task in the settings now in force, unless they are the defaults."""
-    return None if (config := get_config()) == Config() else partial(_Task, config)
+    return None if (config := get_config()) == Config() else partial(_ConfiguredCall, config)
 
 
 @dataclass(frozen=True)
-class _Task:
+class _ConfiguredCall:
     config: Config
     function: Callable[..., Any]
 
@@ -164,4 +177,4 @@ class _Task:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """Another process is no rank of this one's communicator."""
-        return _Task, (replace(self.config, comm=None), self.function)
+        return _ConfiguredCall, (replace(self.config, comm=None), self.function)

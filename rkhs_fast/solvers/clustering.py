@@ -9,9 +9,8 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress, expect, seconds_for, still_working
@@ -19,7 +18,6 @@ from rkhs_fast.solvers.in_memory import Factored, Stored, held_if_cheaper
 from rkhs_fast.solvers.low_rank import pivoted_cholesky
 from rkhs_fast.solvers.matrices import ALL, KernelMatrix
 
-Indices = NDArray[np.intp]
 _SEARCH_RANK, _SEARCH_RANK_A_CLUSTER = 64, 4
 _CLUSTERS_A_PRODUCT = 32
 _SHRUNK = 1e-3

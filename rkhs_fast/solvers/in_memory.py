@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array
 from rkhs_fast.engine import StoredMatrices
 from rkhs_fast.runtime.memory import share_of_memory
-from rkhs_fast.solvers.matrices import ALL, KernelMatrix, Selection
+from rkhs_fast.solvers.matrices import ALL, Indexer, KernelMatrix
 
 _SMALL = 1500  # rows up to which a stored matrix is read from the processor's cache
 _LARGEST = 5800  # rows that take 256 MiB
@@ -43,16 +43,16 @@ class Stored:
     def diagonal(self) -> Array:
         return np.array(self.values.diagonal()[self._among(ALL)])
 
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> StoredBlock:
+    def block(self, rows: Indexer = ALL, columns: Indexer | None = None) -> StoredBlock:
         across = rows if columns is None else columns
         return StoredBlock(
             self.values, self._among(rows), self._among(across), self.indices is None
         )
 
-    def subset(self, rows: Selection) -> Stored:
+    def subset(self, rows: Indexer) -> Stored:
         return Stored(self.values, np.arange(len(self.values))[self._among(rows)])
 
-    def _among(self, rows: Selection) -> Selection:
+    def _among(self, rows: Indexer) -> Indexer:
         return rows if self.indices is None else self.indices[rows]
 
 
@@ -61,8 +61,8 @@ class StoredBlock:
     """A block of any matrix. By `symmetry`, rows can be read in place of scattered columns."""
 
     values: Array
-    rows: Selection
-    columns: Selection
+    rows: Indexer
+    columns: Indexer
     symmetry: bool = False
 
     def store(self) -> Array:
@@ -105,11 +105,11 @@ class Factored:
     def diagonal(self) -> Array:
         return np.asarray(np.einsum("ij,ij->i", self.features, self.features))
 
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> _FactoredBlock:
+    def block(self, rows: Indexer = ALL, columns: Indexer | None = None) -> _FactoredBlock:
         left = self.features[rows]
         return _FactoredBlock(left, left if columns is None else self.features[columns])
 
-    def subset(self, rows: Selection) -> Factored:
+    def subset(self, rows: Indexer) -> Factored:
         return Factored(self.features[rows])
 
 

@@ -17,7 +17,7 @@ from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.runtime.config import Precision
 from rkhs_fast.runtime.jobs.descriptions import Description
 
-Selection: TypeAlias = NDArray[Any] | slice
+Indexer: TypeAlias = NDArray[Any] | slice
 ALL = slice(None)
 
 
@@ -40,10 +40,10 @@ class KernelMatrix(Protocol):
 
     def diagonal(self) -> Array: ...
 
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> Block:
+    def block(self, rows: Indexer = ALL, columns: Indexer | None = None) -> Block:
         """Without `columns`, the symmetric block of `rows` with themselves."""
 
-    def subset(self, rows: Selection) -> KernelMatrix: ...
+    def subset(self, rows: Indexer) -> KernelMatrix: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,21 +72,21 @@ class OnPoints:
             raise out_of_range("overflows")
         return diagonal
 
-    def block(self, rows: Selection = ALL, columns: Selection | None = None) -> Gram:
+    def block(self, rows: Indexer = ALL, columns: Indexer | None = None) -> Gram:
         if columns is not None:
             return self.against(self._take(rows), columns)
         points = self._take(rows)
         return Gram(self._formula(points), points, precision=self.precision)
 
-    def against(self, others: Array, columns: Selection = ALL) -> Gram:
+    def against(self, others: Array, columns: Indexer = ALL) -> Gram:
         """The block between other points and some of these."""
         points = self._take(columns)
         return Gram(self._formula(others, points), others, points, precision=self.precision)
 
-    def subset(self, rows: Selection) -> OnPoints:
+    def subset(self, rows: Indexer) -> OnPoints:
         return replace(self, points=self._take(rows))
 
-    def _take(self, rows: Selection) -> Array:
+    def _take(self, rows: Indexer) -> Array:
         return np.ascontiguousarray(self.points[rows])
 
     def _formula(self, *samples: Array) -> Formula:

@@ -53,7 +53,7 @@ class Operands(NamedTuple):
         return self._replace(**moved)
 
 
-class _Block(NamedTuple):
+class _RegisterLoop(NamedTuple):
     """A loop over columns that keeps `rows` rows of one panel's results in registers.
 
     `step(total, x, y, k)` takes in column k. With `from_norms`, totals start from the two norms.
@@ -76,7 +76,7 @@ def rows_in_registers(dtype: np.dtype[Any], width: int, spare: int) -> int:
 
 def _fill(
     code: Code,
-    block: _Block,
+    block: _RegisterLoop,
     operands: Any,
     row: Value,
     column: Value,
@@ -169,7 +169,7 @@ def differences(
         return combine(_magnitude(y - x, power), total)
 
     width = panel_width(dtype)
-    block = _Block(dtype, width, rows_in_registers(dtype, width, 3), step, combine=combine)
+    block = _RegisterLoop(dtype, width, rows_in_registers(dtype, width, 3), step, combine=combine)
     fields = code.read(Operands, operands)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
@@ -193,7 +193,7 @@ def dot_products(
     def step(total: Value, x: Value, y: Value, _: Value) -> Value:
         return total - x * y if as_distances else total + x * y
 
-    block = _Block(
+    block = _RegisterLoop(
         arithmetic, width, rows_in_registers(arithmetic, width, 1), step, from_norms=as_distances
     )
     fields = code.read(Operands, operands)
@@ -222,7 +222,7 @@ def coordinate_products(
         t = (y - x) * scale[k]
         return total * factor.run([t], [t.filled(number) for number in numbers], OPERATIONS)[0]
 
-    block = _Block(arithmetic, panel_width(arithmetic), 2, step, 1.0, operator.mul)
+    block = _RegisterLoop(arithmetic, panel_width(arithmetic), 2, step, 1.0, operator.mul)
     _fill(code, block, fields, row, column, height, code.pointer(tile, dtype))
 
 

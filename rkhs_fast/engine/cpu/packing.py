@@ -38,7 +38,7 @@ _FEW_COLUMNS = 40
 register_jitable(pack_point)
 
 
-class Packed(NamedTuple):
+class PackedPoints(NamedTuple):
     """`panels` is indexed [panel, column, point]. The last point is repeated to fill a tile."""
 
     panels: NDArray[Any]
@@ -77,21 +77,21 @@ class PanelPacker:
     def __init__(self, rows: Array, columns: Array) -> None:
         self._rows, self._columns = rows, columns
 
-    def pack(self, packing: Packing) -> tuple[Packed, Packed]:
+    def pack(self, packing: Packing) -> tuple[PackedPoints, PackedPoints]:
         across = _pack(self._columns, packing)
         return across if self._rows is self._columns else _pack(self._rows, packing), across
 
-    def largest_norm(self, packed: tuple[Packed, Packed]) -> float:
+    def largest_norm(self, packed: tuple[PackedPoints, PackedPoints]) -> float:
         down, across = (float(side.norms.max()) for side in packed)
         return math.nan if math.isnan(down + across) else max(down, across)
 
 
-def _pack(points: Array, packing: Packing) -> Packed:
+def _pack(points: Array, packing: Packing) -> PackedPoints:
     (count, n_features), dtype = points.shape, packing.arithmetic
     is_short = packing.kind.endswith("products") and n_features <= _FEW_COLUMNS
     width, padded = panel_width(dtype, short_loops=is_short), whole_tiles(count)
     panels = aligned_empty((padded // width, n_features, width), dtype)
-    packed = Packed(panels, np.empty(padded, dtype))
+    packed = PackedPoints(panels, np.empty(padded, dtype))
     transform, rule = packing.transform(n_features), np.array(packing.norm)
     job = _Job(points, count, n_features, transform, rule, width, *packed)
     plan = Plan(padded, 1, False, _POINTS_A_TASK, 1, cost=2.0 * padded * n_features)

@@ -27,10 +27,10 @@ def sum_of(
 
     `name` and `version` are those of a `JobDescription`.
     """
-    return run_job(name, version, partial(_Sum, term), count, shape, cost, *inputs)
+    return run_job(name, version, partial(_SumJob, term), count, shape, cost, *inputs)
 
 
-class _Sum(Job):
+class _SumJob(Job):
     def __init__(
         self,
         term: Callable[..., Array],

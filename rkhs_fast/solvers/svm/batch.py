@@ -6,13 +6,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.runtime.background import on_threads
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import get_config
 from rkhs_fast.runtime.progress import Progress, expect, seconds_for, still_working
 from rkhs_fast.solvers.matrices import KernelMatrix
-from rkhs_fast.solvers.svm.steps import Indices, take_steps
+from rkhs_fast.solvers.svm.steps import take_steps
 from rkhs_fast.solvers.svm.working_sets import (
     BYTES_AN_ENTRY,
     SOLVED_WHOLE,
@@ -60,7 +60,7 @@ def solve(duals: Duals, options: Options) -> Solutions:
         pairs = float(np.square(np.diff(duals.edges), dtype=float).sum())
         cost = np.clip(np.mean(duals.high - duals.low), 1, _HIGHEST_COST)
         expect(seconds_for(cost**_COST_EXPONENT * pairs * duals.matrix.entry_flops))
-        pending = np.arange(len(steps))
+        pending: Indices = np.arange(len(steps))
         if _is_worth_storing(duals, options):
             pending = _solve_on_one_matrix(duals, state, steps, options)
         _solve_each(duals, state, steps, pending.tolist(), options, progress)

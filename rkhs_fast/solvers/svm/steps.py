@@ -8,17 +8,14 @@ becomes a 32-bit key: its score as a float32, whose low bits are replaced by its
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
 
 MOST_VARIABLES = 1 << 12
 _INDEX = MOST_VARIABLES - 1
 _FLATTEST = 1e-12  # the least curvature, relative to the pair's own diagonal
 _ROUNDING = 1e-13
-
-Indices = NDArray[np.int64]
 
 
 @compiled("i8[::1](f8[:, ::1], i8[::1], i8[::1], f8[:, ::1], f8, i8)")

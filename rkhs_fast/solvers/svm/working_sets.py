@@ -13,10 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.runtime.progress import still_working
 from rkhs_fast.solvers.matrices import KernelMatrix
-from rkhs_fast.solvers.svm.steps import MOST_VARIABLES, Indices, take_steps
+from rkhs_fast.solvers.svm.steps import MOST_VARIABLES, take_steps
 
 SOLVED_WHOLE = 1600
 """Up to this many variables, one stored matrix is faster than working sets."""

@@ -3,12 +3,9 @@
 from __future__ import annotations
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
-
-Indices = NDArray[np.int64]
 
 
 def match_in_order(
@@ -24,7 +21,7 @@ def match_in_order(
         groups = np.zeros(len(first), np.int64), np.zeros(len(second), np.int64)
     positions = np.empty((2, len(first) + len(second)), np.int64)
     masses = np.empty(positions.shape[1])
-    count = _match(first.copy(), second.copy(), *groups, positions, masses)
+    count = _match(first.copy(), second.copy(), groups[0], groups[1], positions, masses)
     return positions[0, :count], positions[1, :count], masses[:count]
 
 

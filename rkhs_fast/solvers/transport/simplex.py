@@ -14,10 +14,9 @@ from __future__ import annotations
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
 
-Indices = NDArray[np.uint32]
 PARENT, ARC, AFTER, BEFORE, LAST, SIZE = range(6)
 """The rows of a tree's `links`."""
 TOLERANCE = 2.0**-46
