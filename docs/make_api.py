@@ -23,7 +23,8 @@ SECTIONS = {
 INTRODUCTION = """# API reference
 
 Every public name, after `import rkhs_fast as rk`. Each heading links to the page that explains
-its names, and `help(name)` gives the equation, the cost and an example.
+its names, and `help(name)` describes the parameters.
+Functions and estimators also have an example.
 """
 
 

@@ -33,8 +33,12 @@ def resolve_kernel(kernel: Kernel | None, *samples: Data) -> Kernel:
     """Return `kernel` with each "median" bandwidth replaced by its value on the pooled samples.
 
     The value is the median of the non-zero distances between rows: of all pairs up to 1000 rows,
-    and beyond that of 1000 rows evenly spread from the centre outwards. None gives the default
-    kernel: a Gaussian at the median distance, on columns scaled by their spread.
+    and beyond that of 1000 rows evenly spread from the centre outwards.
+
+    Args:
+        kernel: One from `rk.kernels`. None gives a Gaussian at the median distance, on columns
+            scaled by their spread, so that no answer depends on their units.
+        *samples: One or more samples, as in `mmd`.
 
     >>> resolve_kernel(Gaussian(), [0, 1], [4])
     Gaussian(bandwidth=3.0)

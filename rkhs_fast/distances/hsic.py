@@ -36,10 +36,14 @@ def hsic(
 ) -> float:
     """Estimate the squared MMD between the joint distribution and the product of its margins.
 
-    Row i of `x` goes with row i of `y`, and either may be class labels. The V-statistic is
-    tr(KHLH) / n², where H centres. The unbiased estimate (Song et al., JMLR 2012) needs 4 rows,
-    and can be negative. Each variable gets its own bandwidth, and with no kernel the answer does
-    not depend on units. Time is O(n²·d) and memory O(n·d).
+    The V-statistic is tr(KHLH) / n², where H centres. The unbiased estimate (Song et al., JMLR
+    2012) needs 4 rows, and can be negative. Time is O(n²·d) and memory O(n·d).
+
+    Args:
+        x, y: The variables, paired row by row. Each is a sample as in `mmd`, or class labels.
+        kernel_x, kernel_y: Each variable's own kernel, as in `resolve_kernel`. For labels, None is
+            1 for equal classes and 0 for others.
+        unbiased: Whether to give the U-statistic, or else the V-statistic.
 
     >>> from rkhs_fast.kernels import Linear
     >>> hsic([0, 2], [0, 6], kernel_x=Linear(), kernel_y=Linear(), unbiased=False)

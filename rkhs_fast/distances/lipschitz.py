@@ -39,10 +39,15 @@ def wasserstein(
     """Return the Wasserstein-1 distance: the least mean distance that moves x's mass onto y's.
 
     It equals the largest Σ pᵢ f(xᵢ) − Σ qⱼ f(yⱼ) over functions with Lipschitz constant 1.
-    `.witness` is such a function and proves `.lower`; `.plan` proves `.upper`; the two are within
-    `rtol` of each other. After `time_limit` seconds, `TimeLimitError` carries the bounds so far.
-    `metric` is "euclidean", "cityblock" or "chebyshev". Memory is O((m + n)·d), and time about
-    ten passes over all pairs plus the pivots; on the line it is a sort.
+    `.witness` is such a function and proves `.lower`; `.plan` proves `.upper`. Memory is O((m +
+    n)·d), and time about ten passes over all pairs plus the pivots; on the line it is a sort.
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        metric: The distance between points: "euclidean", "cityblock" or "chebyshev".
+        x_weights, y_weights: Row weights, as in `mmd`.
+        rtol: How near the two bounds must come, relative to the upper one. At least 1e-11.
+        time_limit: Seconds after which `TimeLimitError` carries the bounds so far.
 
     >>> result = wasserstein([[0, 0], [0, 1]], [[3, 4], [3, 5]])
     >>> round(result.value, 9), result.plan.toarray().tolist()
@@ -70,9 +75,14 @@ def dudley(
 ) -> MetricResult:
     """Return the largest Σ pᵢ f(xᵢ) − Σ qⱼ f(yⱼ) over functions with ‖f‖_L + ‖f‖_∞ ≤ 1.
 
-    This bounded Lipschitz metric is below both the Wasserstein distance and total variation, so
-    no outlier can dominate it. The options, the bounds and the cost are those of `wasserstein`;
-    on the line it takes some fifteen passes of O(n log n).
+    This bounded Lipschitz metric is below both the Wasserstein distance and total variation, so no
+    outlier can dominate it. The bounds and the cost are those of `wasserstein`; on the line it
+    takes some fifteen passes of O(n log n).
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        x_weights, y_weights: Row weights, as in `mmd`.
+        metric, rtol, time_limit: As in `wasserstein`.
 
     >>> round(dudley([0], [2]).value, 9)
     1.0

@@ -28,8 +28,12 @@ def gram(
     """Return the matrix K[i, j] = kernel(x[i], y[j]); without `y`, that of `x` with itself.
 
     A median bandwidth comes from `y` alone, so `gram(test, train)` matches `gram(train)`. The
-    result is float64, or float32 in single precision. `out` receives it if given, and may be a
-    memory map. Time is O(m·n·d), and half that without `y`.
+    result is float64, or float32 in single precision. Time is O(m·n·d), and half that without `y`.
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: A kernel or None, as in `resolve_kernel`.
+        out: An array of floats to receive the matrix. It may be a memory map.
 
     >>> from rkhs_fast.kernels import Gaussian
     >>> gram([0, 1], kernel=Gaussian(1.0)).round(4)
@@ -65,6 +69,9 @@ def gram_operator(x: Data, y: Data = None, *, kernel: Kernel | None) -> Any:
 
     It keeps the precision and device in force now, and a copy of the points if they fit in memory.
     A product with t vectors takes O(m·n·(d + t)) time and O((m + n)·t) memory, and is float64.
+
+    Args:
+        x, y, kernel: As in `gram`.
 
     >>> from rkhs_fast.kernels import Linear
     >>> gram_operator([1, 2], [3, 4], kernel=Linear()) @ [1.0, 1.0]

@@ -30,9 +30,13 @@ _CLEARLY_NEGATIVE = {"double": 1e-9, "single": 1e-4}  # well beyond the engine's
 def mmd2(x: Data, y: Data, *, kernel: Kernel | None = None, unbiased: bool = True) -> float:
     """Estimate the squared MMD, E k(X, X') + E k(Y, Y') − 2 E k(X, Y).
 
-    The unbiased estimate is the U-statistic: it leaves out each row's pair with itself, and can
-    be negative. The other is the V-statistic. With no kernel, the answer does not depend on the
-    columns' units (see `resolve_kernel`). Time is O((m + n)²·d) and memory O((m + n)·d).
+    The U-statistic leaves out each row's pair with itself, and can be negative. Time is O((m +
+    n)²·d) and memory O((m + n)·d).
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: A kernel or None, as in `resolve_kernel`.
+        unbiased: Whether to give the U-statistic, or else the V-statistic.
 
     >>> from rkhs_fast.kernels import Linear
     >>> mmd2([0, 2], [3, 5], kernel=Linear(), unbiased=False)
@@ -59,6 +63,12 @@ def mmd(
     z pools the rows, and w holds x's weights and minus y's, each scaled to sum to 1. The witness
     is Σ wᵢ k(·, zᵢ) / MMD, or 0 if the MMD is 0. A data-driven bandwidth counts each row of
     positive weight once. Time is O((m + n)²·d) and memory O((m + n)·d).
+
+    Args:
+        x, y: The samples: arrays, sparse matrices or tables with a point in each row. A 1-D array
+            is points on the line, and two tables are matched by column name.
+        kernel: A kernel or None, as in `resolve_kernel`.
+        x_weights, y_weights: A non-negative weight for each row. None means equal weights.
 
     >>> from rkhs_fast.kernels import Linear
     >>> result = mmd([0, 2], [3, 5], kernel=Linear())

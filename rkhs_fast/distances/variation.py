@@ -22,6 +22,10 @@ def total_variation(
     continuous data use `rk.bounds.total_variation`. The witness is the sign of p − q, and 0 away
     from the samples. Time is O((m + n)·(d + log(m + n))).
 
+    Args:
+        x, y: The samples, as in `mmd`.
+        x_weights, y_weights: Row weights, as in `mmd`.
+
     >>> total_variation([0, 0, 1, 2], [0, 1]).value
     0.5
     """

@@ -54,10 +54,13 @@ def hsic_test(
 ) -> IndependenceResult:
     """Test whether two variables are independent. The level is exact at every size from 4 rows.
 
-    The statistic is `hsic`'s unbiased one, and either variable may be class labels. "auto" shifts
-    y's rows within random groups, in O(n²·d) time in all and O(n·d) memory. "permutation" permutes
-    them freely, in O(n²) time for each resample. `rank` approximates each kernel by that many
-    features, in O(n·rank²) time. `rng` is a seed or a NumPy generator.
+    Args:
+        x, y, kernel_x, kernel_y: As in `hsic`, whose unbiased estimate is the statistic.
+        n_resamples: How many resamples. The least p-value is 1 / (n_resamples + 1).
+        method: "auto" shifts y's rows within random groups, in O(n²·d) time in all and O(n·d)
+            memory. "permutation" permutes them freely, in O(n²) time for each resample.
+        rank: Approximates each kernel by that many features, in O(n·rank²) time.
+        rng: A seed or a NumPy generator.
 
     >>> x = np.linspace(-1, 1, 500)
     >>> hsic_test(x, x**2, rng=0).pvalue

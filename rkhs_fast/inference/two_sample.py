@@ -41,14 +41,18 @@ def mmd_test(
 ) -> TwoSampleResult:
     """Test whether two samples come from one distribution. The level is exact at every size.
 
-    With no kernel it tries Gaussians from 2 to 1/32 times the median bandwidth, on columns scaled
-    by their spread. Those, or a list of kernels, are combined by standardising each unbiased MMD²
-    over the resamples and taking the largest.
+    Several kernels are combined by standardising each unbiased MMD² over the resamples and taking
+    the largest. Every split is tried if there are at most `n_resamples` + 1.
 
-    "auto" permutes bins of rows when that is faster, and then costs little more than one `mmd2`
-    for any `n_resamples`. "permutation" permutes rows, in O((m + n)·min(m, n)·n_resamples) more
-    time. Both try every split if there are at most `n_resamples` + 1. `rank` approximates each
-    kernel by that many features, in O((m + n)·rank·d) time. `rng` is a seed or a NumPy generator.
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: A kernel or a list of them. None tries Gaussians from 2 to 1/32 times the median
+            bandwidth, on columns scaled by their spread.
+        n_resamples: How many resamples. The least p-value is 1 / (n_resamples + 1).
+        method: "auto" permutes bins of rows when that is faster, and then costs little more than
+            one `mmd2`. "permutation" permutes rows, in O((m + n)·min(m, n)·n_resamples) more time.
+        rank: Approximates each kernel by that many features, in O((m + n)·rank·d) time.
+        rng: A seed or a NumPy generator.
 
     >>> mmd_test([0, 1, 2], [10, 11, 12]).pvalue
     0.1

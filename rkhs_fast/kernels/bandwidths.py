@@ -20,7 +20,12 @@ _SMALLEST_BANDWIDTH = 1e-300  # its reciprocal must stay finite
 
 
 class Stationary(Kernel):
-    """A kernel with a bandwidth."""
+    """A kernel with a bandwidth.
+
+    Attributes:
+        bandwidth: The unit of t = (x − y) / bandwidth. A positive number, one for each column, or
+            "median" for the value that `resolve_kernel` finds in the data.
+    """
 
     bandwidth: Bandwidth
     norm: ClassVar[int] = 2

@@ -114,7 +114,11 @@ def require_kernel(kernel: object) -> Kernel:
 
 @dataclass(frozen=True)
 class Constant(Kernel):
-    """k(x, y) = value."""
+    """k(x, y) = value.
+
+    Args:
+        value: At least 0.
+    """
 
     value: float = 1.0
 
@@ -154,7 +158,11 @@ class _Pair(Kernel):
 
 
 class Sum(_Pair):
-    """`left + right`."""
+    """`left + right`.
+
+    Args:
+        left, right: The kernels to add.
+    """
 
     def expression(self, frame: Frame) -> Expression:
         return self.left.expression(frame) + self.right.expression(frame)
@@ -181,7 +189,11 @@ class Sum(_Pair):
 
 
 class Product(_Pair):
-    """`left * right`."""
+    """`left * right`.
+
+    Args:
+        left, right: The kernels to multiply.
+    """
 
     def expression(self, frame: Frame) -> Expression:
         return self.left.expression(frame) * self.right.expression(frame)
@@ -200,7 +212,12 @@ class Product(_Pair):
 
 @dataclass(frozen=True, repr=False)
 class Scaled(Kernel):
-    """`factor * kernel`, for a positive factor."""
+    """`factor * kernel`, for a positive factor.
+
+    Args:
+        kernel: The kernel to scale.
+        factor: The number that multiplies it.
+    """
 
     kernel: Kernel
     factor: float

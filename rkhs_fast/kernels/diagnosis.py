@@ -68,9 +68,13 @@ def diagnose(
     """Say whether a kernel is universal, characteristic and strictly positive definite, and why.
 
     MMD = ‖φ_P − φ_Q‖ in L²(Λ), for the kernel's spectrum Λ, so the verdicts follow from where Λ
-    lies. "compact" asks whether they hold on every compact set. Only the numerical evidence on a
-    `Radial` profile depends on `dim`. It is gathered when `reason` is read; the rest takes
-    microseconds.
+    lies. Only the numerical evidence on a `Radial` profile depends on `dim`. It is gathered when
+    `reason` is read; the rest takes microseconds.
+
+    Args:
+        kernel: One from `rk.kernels`.
+        dim: The number of columns. Bandwidths for each column replace the default by their number.
+        domain: "all" of space, or "compact" to ask whether the verdicts hold on every compact set.
 
     >>> from rkhs_fast.kernels import Gaussian, Sinc
     >>> diagnose(Sinc(2.0) * Sinc(4.0)).blind_spot

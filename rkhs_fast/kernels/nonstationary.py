@@ -34,7 +34,13 @@ class Linear(Kernel):
 
 @dataclass(frozen=True)
 class Polynomial(Kernel):
-    """k = (scale·⟨x, y⟩ + offset)^degree. Its MMD sees moments up to its degree."""
+    """k = (scale·⟨x, y⟩ + offset)^degree. Its MMD sees moments up to its degree.
+
+    Args:
+        degree: A positive integer.
+        offset: At least 0. With 0, the MMD sees only the moments of that very degree.
+        scale: A positive factor on the dot product.
+    """
 
     degree: int = 3
     offset: float = 1.0

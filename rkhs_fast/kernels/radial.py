@@ -22,9 +22,12 @@ from rkhs_fast.runtime.loading import importing
 class Radial(Stationary):
     """k = profile(‖t‖₂²), compiled into the same vector code as the built-in kernels.
 
-    The profile is a plain function of one number. It may use arithmetic, `if`, helper functions,
-    and the elementary functions of `math` and NumPy. Whether it is positive definite is not
-    checked.
+    Whether it is positive definite is not checked.
+
+    Args:
+        profile: A plain function of one number. It may use arithmetic, `if`, helper functions, and
+            the elementary functions of `math` and NumPy.
+        bandwidth: The unit of t, as in `Stationary`.
 
     >>> import rkhs_fast as rk
     >>> cauchy = Radial(lambda squared: 1 / (1 + squared))

@@ -25,7 +25,11 @@ _HIGHEST_SPLINE_ORDER = 15
 
 @dataclass(frozen=True)
 class Gaussian(Stationary):
-    """k = exp(−‖t‖₂² / 2). scikit-learn's `gamma` is 1 / (2·bandwidth²)."""
+    """k = exp(−‖t‖₂² / 2). scikit-learn's `gamma` is 1 / (2·bandwidth²).
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+    """
 
     bandwidth: Bandwidth = "median"
     is_separable: ClassVar[bool] = True
@@ -51,7 +55,11 @@ class Gaussian(Stationary):
 
 @dataclass(frozen=True)
 class Laplacian(Stationary):
-    """k = exp(−‖t‖₁). For the Euclidean norm, use `Matern(nu=0.5)`."""
+    """k = exp(−‖t‖₁). For the Euclidean norm, use `Matern(nu=0.5)`.
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+    """
 
     bandwidth: Bandwidth = "median"
     norm: ClassVar[int] = 1
@@ -75,6 +83,10 @@ class Matern(Stationary):
     """k = p(r)·exp(−r), where r = √(2ν)‖t‖₂.
 
     p is 1 for ν = 0.5, 1 + r for ν = 1.5, and 1 + r + r²/3 for ν = 2.5.
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+        nu: The smoothness ν: 0.5, 1.5 or 2.5.
     """
 
     bandwidth: Bandwidth = "median"
@@ -108,7 +120,11 @@ class Matern(Stationary):
 
 @dataclass(frozen=True)
 class InverseMultiquadric(Stationary):
-    """k = (1 + ‖t‖₂²)^(−½)."""
+    """k = (1 + ‖t‖₂²)^(−½).
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+    """
 
     bandwidth: Bandwidth = "median"
 
@@ -133,6 +149,10 @@ class BSpline(Stationary):
     """k = Π B(tᵢ) / B(0), for the centred B-spline B of odd `order`.
 
     B is zero from |t| = (order + 1) / 2 on. Order 1 gives Π max(0, 1 − |tᵢ|).
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+        order: The spline's degree, an odd number from 1 to 15.
     """
 
     bandwidth: Bandwidth = "median"
@@ -191,7 +211,11 @@ class BSpline(Stationary):
 
 @dataclass(frozen=True)
 class Sinc(Stationary):
-    """k = Π sin(tᵢ) / tᵢ. It cannot see differences at frequencies above 1 / bandwidth."""
+    """k = Π sin(tᵢ) / tᵢ. It cannot see differences at frequencies above 1 / bandwidth.
+
+    Args:
+        bandwidth: The unit of t, as in `Stationary`.
+    """
 
     bandwidth: Bandwidth = "median"
     is_non_negative: ClassVar[bool] = False

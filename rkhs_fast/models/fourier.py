@@ -28,12 +28,16 @@ from rkhs_fast.runtime.memory import require_memory
 class FourierFeatures(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
     """Features whose dot products estimate a translation-invariant kernel without bias.
 
-    Feature j is √(2·k(x, x) / D)·cos(ωⱼ·(x − centre) + bⱼ), for D = `n_components`. Each frequency
-    is drawn from the kernel's spectrum and used at two phases a quarter turn apart. The error
-    falls as 1 / √D. Time is O(n·D·d), and the only large array is the result.
+    Feature j is √(2·k(x, x) / D)·cos(ωⱼ·(x − centre) + bⱼ). Each frequency is drawn from the
+    kernel's spectrum and used at two phases a quarter turn apart. The error falls as 1 / √D. Time
+    is O(n·D·d), and the only large array is the result, which is float32 only under
+    `precision="single"`.
 
-    `kernel` is "rbf" or "laplacian" with `gamma`, as in scikit-learn's `RBFSampler`, or a kernel
-    object. The result is float32 only under `precision="single"`.
+    Args:
+        kernel: "rbf", "laplacian", or a translation-invariant one from `rk.kernels`.
+        gamma: The factor in a named kernel, as in `SVC`.
+        n_components: The number of features, D.
+        random_state: A seed or a NumPy `RandomState` or generator, for the frequencies and phases.
 
     >>> z = FourierFeatures(n_components=20_000, random_state=0).fit_transform([[0.0], [1.0]])
     >>> (z @ z.T).round(1)

@@ -33,6 +33,14 @@ class KernelICA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):
     −½ log(det C / Π det Cᵢᵢ), where C is the regularised covariance of the sources' features under
     a Gaussian kernel. With k sources a step takes O(nk²) time, and memory is O(nk).
 
+    Args:
+        n_components: How many principal components to unmix. None is the rank of the centred data.
+        bandwidth: From 0.05 to 4 standard deviations. "auto" tries 1, then 0.5 and 0.25 if needed.
+        n_init: The number of random starts of the coarse search.
+        max_iter: The most steps of the descent.
+        tol: The descent stops when no slope exceeds this, for a radian.
+        random_state: A seed or a NumPy `RandomState`, for the starts.
+
     >>> sources = np.random.default_rng(0).exponential(size=(2000, 2))
     >>> x = sources @ [[2, 1], [1, -1]]
     >>> KernelICA(random_state=0).fit(x).mixing_.round()

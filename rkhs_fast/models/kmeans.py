@@ -28,8 +28,16 @@ from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
 class KernelKMeans(ClusterMixin, KernelModel):  # type: ignore[misc]
     """Minimise `inertia_`, Σ wᵢ‖k(·, xᵢ) − its cluster's centre‖², in the kernel's feature space.
 
-    The best of `n_init` k-means++ starts is kept. A fit takes O(n²d) time and O(n) memory a
-    cluster. `rank` restricts the centres to the span of that many rows, in time linear in n.
+    A fit takes O(n²d) time and O(n) memory a cluster.
+
+    Args:
+        n_clusters: How many clusters to find.
+        kernel, gamma, degree, coef0: The kernel, as in `SVC`.
+        rank: Restricts the centres to the span of that many rows, in time linear in n.
+        n_init: The number of k-means++ starts, of which the best is kept. "auto" is 1.
+        max_iter: The most steps of Lloyd's iteration in each run.
+        tol: A run stops when a step lowers the inertia by less than this share.
+        random_state: A seed or a NumPy `RandomState`, for the starts.
 
     >>> x = [[0], [0.1], [0.2], [5], [5.1]]
     >>> model = KernelKMeans(2, random_state=0).fit(x)

@@ -83,12 +83,14 @@ class _LipschitzModel(KernelModel):
 class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
     """Minimise the weighted mean of |yᵢ − f(xᵢ)|, plus alpha·‖f‖, over all functions f.
 
-    `norm` is "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞), and `metric` is as
-    in `wasserstein`. "auto" makes `alpha_` the rows' median distance from their centre over √n,
-    and measures ‖f‖_∞ from the median of y, so that the fit depends on no unit and no offset.
     A new point gets the mean of the highest and the lowest value that the Lipschitz constant
-    allows.
-    Memory is O(n·d). A fit takes some tens of passes over all pairs, and a prediction two.
+    allows. Memory is O(n·d). A fit takes some tens of passes over all pairs, and a prediction two.
+
+    Args:
+        alpha: The penalty. "auto" is the rows' median distance from their centre over √n, and
+            measures ‖f‖_∞ from the median of y, so that the fit depends on no unit and no offset.
+        norm: "lipschitz" (‖f‖_L), "bounded" (‖f‖_L + ‖f‖_∞) or "sup" (‖f‖_∞).
+        metric: The distance between points, as in `wasserstein`.
 
     >>> model = LipschitzRegressor(alpha=0.3).fit([[0], [1], [2], [3], [4]], [0, 2, 99, 6, 8])
     >>> model.predict([[0.5], [3.5]]).round(6).tolist(), round(model.lipschitz_constant_, 6)
@@ -132,10 +134,14 @@ class LipschitzRegressor(RegressorMixin, _LipschitzModel):  # type: ignore[misc]
 class LipschitzClassifier(ClassifierMixin, _LipschitzModel):  # type: ignore[misc]
     """Minimise the weighted mean of max(0, 1 − yᵢ f(xᵢ)), plus alpha·‖f‖, over all functions f.
 
-    The parameters and the cost are those of `LipschitzRegressor`. "auto" has the further factor
-    4p(1 − p), for a class's share p, so that a rare class is worth fitting. Several classes are
-    fitted one against one, each pair on its own rows, and `alpha_`, `length_`,
-    `lipschitz_constant_`, `objective_` and `lower_bound_` have an entry for each pair.
+    The cost is that of `LipschitzRegressor`. Several classes are fitted one against one, each pair
+    on its own rows, and `alpha_`, `length_`, `lipschitz_constant_`, `objective_` and `lower_bound_`
+    have an entry for each pair.
+
+    Args:
+        alpha: The penalty. "auto" is the regressor's times 4p(1 − p), for a class's share p, so
+            that a rare class is worth fitting.
+        norm, metric: As in `LipschitzRegressor`.
 
     >>> model = LipschitzClassifier().fit([[0], [1], [3], [4]], list("aabb"))
     >>> model.predict([[1.9], [2.1]]).tolist(), model.decision_function([[2.5]]).round(6).tolist()

@@ -34,9 +34,20 @@ _TOLERANCE, _MOST_PASSES = 1e-7, 1000
 class KernelPCA(ClassNamePrefixFeaturesOutMixin, TransformerMixin, KernelModel):  # type: ignore[misc]
     """Project on the leading eigenvectors of the centred Gram matrix, HKH with H = I − 11ᵀ/n.
 
-    The parameters are scikit-learn's, and `kernel` may also be one of ours. A few components
-    take a few passes of O(n²d) time, in O(n) memory. All of them take O(n³) time and 32n² bytes,
-    unless the matrix has a low rank.
+    A few components take a few passes of O(n²d) time, in O(n) memory. All of them take O(n³) time
+    and 32n² bytes, unless the matrix has a low rank.
+
+    Args:
+        n_components: How many to keep. None keeps all whose eigenvalue is not 0.
+        kernel, gamma, degree, coef0: The kernel, as in `SVC`.
+        alpha: The penalty of the ridge regression behind `inverse_transform`.
+        fit_inverse_transform: Whether to fit that regression.
+        eigen_solver: "dense" stores the matrix. "arpack" and "randomized" mean "auto".
+        tol: The largest residual of an eigenpair, relative to its eigenvalue. 0 means 1e-7.
+        max_iter: The most passes over the matrix. None means 1000.
+        remove_zero_eig: Whether to drop components whose eigenvalue is 0.
+        kernel_params, iterated_power, random_state, copy_X, n_jobs: Unused, and accepted as in
+            scikit-learn.
 
     >>> model = KernelPCA(1).fit([[1.7e9], [1.7e9 + 1], [1.7e9 + 2]])
     >>> model.eigenvalues_.round(9), model.transform([[1.7e9 - 4]]).round(9)

@@ -22,8 +22,11 @@ class HSICSelector(SelectorMixin, KernelModel):  # type: ignore[misc]
 
     A column j scores by Σ kⱼ·L or by Σ kⱼ·K·L over pairs of rows, where kⱼ, L and K are kernels on
     the ranks of that column, on y, and on all columns. What the selected columns explain is taken
-    out first. `n_features_to_select` is a count, a share, or "auto" for half. Time and memory are
-    linear in the rows.
+    out first. Time and memory are linear in the rows.
+
+    Args:
+        n_features_to_select: A count, a share of the columns, or "auto" for half.
+        direction: "forward" adds the best column at each step, and "backward" drops the worst.
 
     >>> x = np.random.default_rng(0).normal(size=(300, 22))
     >>> y = (x[:, 4] > 0) ^ (x[:, 9] > 0)

@@ -18,7 +18,15 @@ from rkhs_fast.theory import spectral
 
 
 def null_distribution(result: TestResult, *, ax: Axes | None = None) -> Axes:
-    """Draw a test's statistic under each resample, and mark the observed one."""
+    """Draw a test's statistic under each resample, and mark the observed one.
+
+    Args:
+        result: What `mmd_test` or `hsic_test` returned.
+        ax: The Axes to draw on. None makes a new figure.
+
+    >>> import rkhs_fast as rk
+    >>> ax = null_distribution(rk.mmd_test([0, 1, 2], [10, 11, 12]))
+    """
     if not isinstance(result, TestResult):
         raise TypeError(
             f"result must come from a test such as mmd_test, but is a {type(result).__name__}"
@@ -46,8 +54,17 @@ def spectrum(
 ) -> Axes:
     """Draw |φ_x − φ_y| along one column, against the kernel's spectrum scaled to the same height.
 
-    The kernel sees a difference only where both are high. `column` is a position or a name.
-    With no kernel, it shows a Gaussian at that column's median distance.
+    The kernel sees a difference only where both are high.
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: None shows a Gaussian at that column's median distance.
+        column: A position or a name.
+        frequencies: Where to evaluate both. None suits the spread and the bandwidth.
+        x_weights, y_weights: Row weights, as in `mmd`.
+        ax: The Axes to draw on. None makes a new figure.
+
+    >>> ax = spectrum([0, 1, 2], [0, 2, 4])
     """
     (x, y), columns = as_samples(x=x, y=y)
     names = columns.names or ()

@@ -19,6 +19,15 @@ def decision_boundary(model: Any, x: Data, y: Data, *, ax: Axes | None = None) -
 
     For two classes it adds the boundary, the margins at ±1 (dashed), and rings around the
     model's `support_vectors_`.
+
+    Args:
+        model: A fitted classifier.
+        x, y: The rows to draw, and their labels.
+        ax: The Axes to draw on. None makes a new figure.
+
+    >>> import rkhs_fast as rk
+    >>> x, y = [[0, 0], [0, 1], [2, 0], [2, 1]], list("aabb")
+    >>> ax = decision_boundary(rk.SVC().fit(x, y), x, y)
     """
     (points, columns), labels = as_points(x, "x"), np.asarray(y)
     if points.shape[1] != 2 or labels.shape != (len(points),):

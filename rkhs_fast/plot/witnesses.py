@@ -27,8 +27,18 @@ def witness(
 ) -> Axes:
     """Draw a metric's witness over its samples: a curve for one column, a map for two.
 
-    It is high, and blue, where x has more mass. Give the weights that the metric had. Total
-    variation's witness is 0 away from the rows, so it is marked at the rows alone.
+    It is high, and blue, where x has more mass. Total variation's witness is 0 away from the rows,
+    so it is marked at the rows alone.
+
+    Args:
+        result: What a metric such as `mmd` returned.
+        x, y, x_weights, y_weights: The samples and weights that the metric had.
+        labels: The samples' names in the legend.
+        ax: The Axes to draw on. None makes a new figure.
+
+    >>> import rkhs_fast as rk
+    >>> x, y = [0, 1, 2], [2, 3, 4]
+    >>> ax = witness(rk.mmd(x, y), x, y)
     """
     if not isinstance(result, MetricResult):
         raise TypeError(

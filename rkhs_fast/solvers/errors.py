@@ -6,7 +6,12 @@ from typing import Any
 
 
 class UnfinishedError(RuntimeError):
-    """The answer is only known to lie between `lower` and `upper`."""
+    """The answer is only known to lie between `lower` and `upper`.
+
+    Attributes:
+        reason: Why the solver stopped.
+        lower, upper: The bounds that it had proved.
+    """
 
     def __init__(self, reason: str, lower: float, upper: float) -> None:
         super().__init__(f"{reason}; the value lies between {lower:.12g} and {upper:.12g}")
@@ -17,7 +22,11 @@ class UnfinishedError(RuntimeError):
 
 
 class TimeLimitError(UnfinishedError):
-    """`time_limit` passed before the bounds met."""
+    """`time_limit` passed before the bounds met.
+
+    Attributes:
+        reason, lower, upper: As in `UnfinishedError`.
+    """
 
 
 OUT_OF_TIME = "the time limit was reached"

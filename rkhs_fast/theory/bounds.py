@@ -33,6 +33,11 @@ def deviation(m: int, n: int, *, kernel: Kernel | None = None, alpha: float = 0.
     With probability 1 − alpha, that is at most 2(√(K/m) + √(K/n)) + √(2K(1/m + 1/n)·ln(2/alpha)),
     whatever the number of columns.
 
+    Args:
+        m, n: The rows in each sample.
+        kernel: One with numeric bandwidths, known to have 0 ≤ k ≤ K. None means K = 1.
+        alpha: The chance that the bound fails.
+
     >>> round(deviation(10_000, 10_000), 4)
     0.0784
     """
@@ -49,6 +54,11 @@ def threshold(
     For `mmd` it is √(2K/m)·(1 + √(2 ln(1/alpha))). With `unbiased` it is for the square, `mmd2`,
     and is 4K·√(ln(1/alpha) / m). `mmd_test` has far more power than either.
 
+    Args:
+        m: The rows in each sample.
+        kernel, alpha: As in `deviation`.
+        unbiased: Whether the threshold is for `mmd2`, or else for `mmd`.
+
     >>> round(threshold(100), 4), round(threshold(100, unbiased=True), 4)
     (0.4876, 0.6923)
     """
@@ -62,6 +72,10 @@ def sample_size(error: float, *, kernel: Kernel | None = None, alpha: float = 0.
     """Return the fewest rows in each sample for which `deviation` is at most `error`.
 
     That is K·(4 + 2√ln(2/alpha))² / error², rounded up.
+
+    Args:
+        error: The largest deviation to allow.
+        kernel, alpha: As in `deviation`.
 
     >>> sample_size(0.1)
     6149
@@ -81,6 +95,11 @@ def total_variation(
     samples' MMD is within `deviation` of the populations'. The kernel must not depend on those
     rows, so a data-driven bandwidth is chosen on a tenth of each sample, at most 250 rows, which
     is then set aside. The cost is that of `mmd2`.
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: One known to have 0 ≤ k ≤ K, or None, as in `resolve_kernel`.
+        alpha: The chance that the bound fails.
 
     >>> x, y = np.random.default_rng(0).normal(size=(2, 5000))
     >>> total_variation(x, y), round(total_variation(x, y + 3), 1)

@@ -61,6 +61,10 @@ def counterexample(kernel: Kernel, *, dim: int = 1) -> Counterexample:
     `length` is 1/b for a band. For a polynomial it is 1, or less if points that far apart would
     make the kernel so large that rounding lifts MMD² above 1e-10.
 
+    Args:
+        kernel: One that `diagnose` finds not to be characteristic.
+        dim: The number of columns, as in `diagnose`.
+
     >>> from rkhs_fast.kernels import Linear
     >>> pair = counterexample(Linear())
     >>> pair.x.ravel(), pair.x_weights, pair.y.ravel(), pair.y_weights

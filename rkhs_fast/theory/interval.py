@@ -23,7 +23,13 @@ from rkhs_fast.runtime.memory import require_memory_for_rows
 
 
 class Interval(NamedTuple):
-    """Bounds on the populations' MMD² under `kernel`. `estimate` is the unbiased `mmd2`."""
+    """Bounds on the populations' MMD² under `kernel`. `estimate` is the unbiased `mmd2`.
+
+    Attributes:
+        lower, upper: The interval's ends.
+        estimate, standard_error: The U-statistic, and the jackknife's standard error of it.
+        kernel: The kernel used, with every bandwidth a number.
+    """
 
     lower: float
     upper: float
@@ -44,6 +50,11 @@ def mmd2_interval(
     for a rare kind of row that a sample lacks, up to Wilson's (1927) limit for a count of 0. The
     theory needs P ≠ Q and some 50 rows a side. To ask whether P = Q, use `mmd_test`. It costs one
     pass over the pairs, and any kernel will do.
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        kernel: A kernel or None, as in `resolve_kernel`.
+        alpha: The chance that the interval misses.
 
     >>> from rkhs_fast.kernels import Linear
     >>> x, y = np.random.default_rng(0).normal(size=(2, 1000))

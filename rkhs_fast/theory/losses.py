@@ -15,7 +15,11 @@ from rkhs_fast.data.samples import ROUNDING, as_points
 class Loss:
     """Called on targets and predictions of one shape. Either may be a single number.
 
-    `minimiser(y, chances)` gives the t of least Σⱼ chances[i, j]·L(y[j], t) for each row i.
+    Args:
+        name: What messages call it.
+        formula: Gives L(y, t) for arrays of targets y and predictions t.
+        minimiser: For (y, chances), gives the t of least Σⱼ chances[i, j]·L(y[j], t) in each row i.
+        needs_signs: Whether the targets must be −1 and 1.
     """
 
     name: str

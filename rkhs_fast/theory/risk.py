@@ -30,6 +30,12 @@ def empirical(f: Any, x: Data, y: Data, loss: Loss | str, *, weights: Data = Non
     For a classifier, y holds its own labels. The hinge and linear losses judge its decision
     function, with the second of its two classes as 1. The others judge the label it predicts.
 
+    Args:
+        f: A fitted estimator, a metric's result, a callable on rows, or its values at x.
+        x, y: The rows, and a target for each.
+        loss: A `Loss`, or "squared", "absolute", "hinge", "zero_one" or "linear".
+        weights: Row weights, as in `mmd`.
+
     >>> empirical(lambda x: 2 * x, [0, 1, 2], [0, 2, 7], "squared")
     3.0
     """
@@ -39,7 +45,14 @@ def empirical(f: Any, x: Data, y: Data, loss: Loss | str, *, weights: Data = Non
 
 
 class ExcessRisk(NamedTuple):
-    """A model's risk is `bayes` + `approximation` + `estimation`."""
+    """A model's risk is `bayes` + `approximation` + `estimation`.
+
+    Attributes:
+        risk: The model's expected loss.
+        bayes: The least risk of any function.
+        approximation: What the best function of the model's class adds to that.
+        estimation: What the model adds to the risk of that best function.
+    """
 
     risk: float
     bayes: float
@@ -50,8 +63,11 @@ class ExcessRisk(NamedTuple):
 class Joint:
     """The distribution that gives the pair (x[i], y[j]) the chance `probabilities[i, j]`.
 
-    The probabilities are scaled to sum to 1, and no point or target may repeat. Every method
-    takes time and memory in proportion to that table.
+    Every method takes time and memory in proportion to that table.
+
+    Args:
+        x, y: The possible points and the possible targets. None may repeat.
+        probabilities: A row for each point and a column for each target, scaled to sum to 1.
 
     >>> joint = Joint([0, 1], [-1, 1], [[3, 1], [0, 4]])
     >>> joint.bayes_function("hinge").tolist(), joint.bayes_risk("zero_one")

@@ -47,6 +47,10 @@ def density(kernel: Kernel, frequencies: Data) -> Array:
     numerically, to about three digits; in several columns, a product's factors must all be
     products over the columns, as `Gaussian`, `Laplacian`, `BSpline` and `Sinc` are.
 
+    Args:
+        kernel: A translation-invariant kernel with numeric bandwidths.
+        frequencies: One in each row, in radians for each unit of the data.
+
     >>> from rkhs_fast.kernels import Sinc
     >>> density(Sinc(2.0), [0.0, 0.4, 0.6])
     array([1., 1., 0.])
@@ -69,6 +73,12 @@ def sample(kernel: Kernel, count: int, *, dim: int = 1, rng: Any = None) -> Arra
     Sums, products and built-in kernels are drawn exactly. A `Radial` profile is first matched to
     within 0.2% by a mixture, or refused. Time and memory are O(count·dim).
 
+    Args:
+        kernel: A translation-invariant kernel with numeric bandwidths.
+        count: How many to draw.
+        dim: The number of columns, as in `diagnose`.
+        rng: A seed or a NumPy generator.
+
     >>> from rkhs_fast.kernels import Gaussian
     >>> float(sample(Gaussian(0.5), 100_000, rng=0).std().round(1))
     2.0
@@ -83,6 +93,10 @@ def characteristic_function(
     """Return φ(ω) = Σ wⱼ exp(i ω·xⱼ) at each frequency, for weights scaled to sum to 1.
 
     For n rows and f frequencies, time is O(n·f·d). The rows are streamed, in double precision.
+
+    Args:
+        x, weights: A sample and its row weights, as in `mmd`.
+        frequencies: One in each row, in radians for each unit of the data.
 
     >>> characteristic_function([0.0, 1.0], [0.0, np.pi / 2]).round(12)
     array([1. +0.j , 0.5+0.5j])
@@ -99,6 +113,11 @@ def characteristic_gap(
     """Return |φ_x(ω) − φ_y(ω)| at each frequency. No offset common to both costs it digits.
 
     Sampling noise alone makes it about √(1/m + 1/n) at high frequencies. Time is O((m + n)·f·d).
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        frequencies: One in each row, in radians for each unit of the data.
+        x_weights, y_weights: Row weights, as in `mmd`.
 
     >>> characteristic_gap([0.0], [1.0], [0.0, np.pi]).round(12)
     array([0., 2.])
@@ -120,6 +139,12 @@ def mmd2_by_frequency(
     """Return λ(ω)·|φ_x(ω) − φ_y(ω)|², whose integral over all ω is the V-statistic, `mmd`².
 
     Time is O((m + n)·f·d).
+
+    Args:
+        x, y: The samples, as in `mmd`.
+        frequencies: One in each row, in radians for each unit of the data.
+        kernel: A kernel or None, as in `resolve_kernel`.
+        x_weights, y_weights: Row weights, as in `mmd`.
 
     >>> from rkhs_fast.kernels import Gaussian
     >>> grid = np.linspace(-8, 8, 81)
