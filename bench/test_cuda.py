@@ -43,7 +43,7 @@ def gpu():
 
 def test_the_contract_holds_at_full_size():
     subprocess.run(
-        [sys.executable, "-m", "pytest", "-q", "tests/engine", "-k", "cuda"],
+        [sys.executable, "-m", "pytest", "-q", "tests/engine", "-m", "cuda"],
         cwd=Path(__file__).parents[1],
         env={**os.environ, "NUMBA_ENABLE_CUDASIM": "0"},
         check=True,
