@@ -61,7 +61,13 @@ class Splits(NamedTuple):
 
 
 def draw_splits(
-    m: int, n: int, count: int, method: str, rng: np.random.Generator, bytes_a_split: int = 0
+    m: int,
+    n: int,
+    count: int,
+    method: str,
+    rng: np.random.Generator,
+    bytes_a_split: int = 0,
+    bins_wanted: int = _BINS_WANTED,
 ) -> Splits:
     """Return the true split of m ≤ n rows and `count` random ones, or all if there are no more.
 
@@ -71,7 +77,7 @@ def draw_splits(
         needed = every * (bytes_a_split + 2 * (m + n) + 16 * m + 64)
         require_memory(needed, f"trying all {every:,} splits", "lower n_resamples")
         return Splits(np.ones(m + n, np.intp), _all_subsets(m + n, m), "exact")
-    size, chosen, movable = _bin_layout(m, n, method)
+    size, chosen, movable = _bin_layout(m, n, method, bins_wanted)
     advice = "lower n_resamples" + ", or use method='auto'" * (method != "auto")
     require_memory(count * (bytes_a_split + movable / 2), f"drawing {count:,} splits", advice)
     left_over = [(m - chosen * size, True), (n - (movable - chosen) * size, False)]
@@ -81,11 +87,11 @@ def draw_splits(
     return Splits(sizes, members, "permutation" if movable == m + n else "bins")
 
 
-def _bin_layout(m: int, n: int, method: str) -> tuple[int, int, int]:
+def _bin_layout(m: int, n: int, method: str, bins_wanted: int) -> tuple[int, int, int]:
     """Return the rows in a bin, the smaller sample's bins, and all bins that move."""
     if method == "permutation" or m + n <= _ROWS_AS_FAST_AS_BINS:
         return 1, m, m + n
-    wanted = min(max(_MOST_BINS * m / (m + n), _FEWEST_BINS), _BINS_WANTED)
+    wanted = min(max(_MOST_BINS * m / (m + n), _FEWEST_BINS), bins_wanted)
     size = max(round(m / wanted), 1)
     return size, m // size, min(m // size + n // size, _MOST_BINS)
 

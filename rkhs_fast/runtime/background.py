@@ -17,11 +17,14 @@ import numpy as np
 
 from rkhs_fast.runtime import machine
 from rkhs_fast.runtime.config import get_config, using
+from rkhs_fast.runtime.memory import memory_limit
 from rkhs_fast.runtime.progress import Progress, still_working
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _POLL_SECONDS = 0.1
+_ROWS_WORTH_THREADS, _BYTES_A_ROW = 20_000, 32
 _BLAS_THREADS = ("OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "OMP_NUM_THREADS")
 _CHILD = """if True:
     import ctypes, pickle, signal, sys
@@ -67,6 +70,25 @@ def on_threads(
     finally:
         stopped.set()
         pool.shutdown(cancel_futures=True)
+
+
+def map_on_threads(
+    work: Callable[[T], R], parts: Sequence[T], rows: int, progress: Progress | None = None
+) -> list[R]:
+    """Each part's result. A part reads that many `rows`, and few are not worth the threads."""
+    results: dict[int, R] = {}
+
+    def run(at: int) -> None:
+        results[at] = work(parts[at])
+
+    workers = min(get_config().thread_count, int(memory_limit() / 4 / _BYTES_A_ROW / rows))
+    if workers > 1 and rows >= _ROWS_WORTH_THREADS:
+        on_threads(run, range(len(parts)), workers, progress)
+    else:
+        for at in range(len(parts)):
+            run(at)
+            progress.advance() if progress else still_working()
+    return [results[at] for at in range(len(parts))]
 
 
 def on_a_side_thread(work: Callable[[], T], cancel: Callable[[], object] | None = None) -> T:

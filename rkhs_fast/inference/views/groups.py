@@ -1,0 +1,68 @@
+"""Views of rows that fall into any number of groups: categories, or the cells of a grid."""
+
+from __future__ import annotations
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rkhs_fast.aliases import Array, Indices
+from rkhs_fast.engine.loops import compiled
+from rkhs_fast.inference.views import evidence
+from rkhs_fast.inference.views.evidence import Labels
+
+_BIN_BITS = 10  # `splits` never makes more bins
+_MOST_SCANNED = 128
+
+
+def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Array]:
+    """Pearson's chi-square over all groups, and a scan of the largest.
+
+    `groups` has a row for each way of grouping, of which the low 54 bits count. It is overwritten.
+    """
+    groups <<= np.uint64(_BIN_BITS)
+    groups |= np.repeat(np.arange(len(labels.members), dtype=np.uint16), np.diff(labels.edges))
+    keys = groups.ravel()
+    keys.sort()
+    squares = np.zeros(labels.members.shape[1])
+    table = np.zeros((_MOST_SCANNED, len(labels.members)), np.int32)
+    _tally(keys, labels.members, labels.share, squares, table)
+    table = table[table.any(axis=1)].T
+    below, cells = np.r_[0, table.sum(axis=0, dtype=np.int64).cumsum()], np.arange(table.shape[1])
+    ranges = np.column_stack([cells, cells + 1])
+    return {
+        "all groups": evidence.of_squares(squares),
+        "one group": labels.of_ranges(labels.running_counts(table), below, ranges),
+    }
+
+
+@compiled("void(u8[::1], u1[:, ::1], f8, f8[::1], i4[:, ::1])")
+def _tally(keys: Indices, members: Indices, share: float, squares: Array, table: Indices) -> None:
+    """Add up each split's chi-square, and write the largest groups' counts in each bin."""
+    bits, mask = np.uint64(_BIN_BITS), np.uint64((1 << _BIN_BITS) - 1)
+    counts = np.zeros(len(squares), np.int32)
+    starts, sizes = np.zeros(len(table), np.int64), np.zeros(len(table), np.int64)
+    start = smallest = 0
+    while start < len(keys):
+        stop = start + 1
+        while stop < len(keys) and keys[stop] >> bits == keys[start] >> bits:
+            stop += 1
+        size, run = stop - start, np.int32(0)
+        if size > 1:  # a row alone says nothing
+            for at in range(start, stop):
+                run += 1
+                if at + 1 == stop or keys[at + 1] != keys[at]:
+                    is_member, count, run = members[keys[at] & mask], np.int32(run), 0
+                    for split in range(len(counts)):
+                        counts[split] += count * is_member[split]
+            expected, weight = size * share, 1 / size
+            for split in range(len(counts)):
+                squares[split] += (counts[split] - expected) ** 2 * weight
+                counts[split] = 0
+        if size > max(sizes[smallest], 3):
+            starts[smallest], sizes[smallest] = start, size
+            for other in range(len(sizes)):
+                smallest = other if sizes[other] < sizes[smallest] else smallest
+        start = stop
+    for group in range(len(table)):
+        for at in range(starts[group], starts[group] + sizes[group]):
+            table[group, keys[at] & mask] += 1
