@@ -95,9 +95,8 @@ def view_jointly(
     pairs = owners[paired][np.column_stack(np.triu_indices(len(paired), 1))]
     is_apart = pairs[:, 0] != pairs[:, 1]
     whole = dict(_means(models, labels.gaps(sums.features)))
-    for name, bandwidth, gaps in zip(
-        ("wide", "middle", "narrow"), bandwidths, np.split(labels.gaps(sums.gaussians), 3), strict=True
-    ):
+    gaussians = np.split(labels.gaps(sums.gaussians), 2)
+    for name, bandwidth, gaps in zip(("wide", "narrow"), bandwidths, gaussians, strict=True):
         whole |= _kernel_tests(name, np.exp(distances / np.float32(-2 * bandwidth**2)), gaps)
     whole |= _neighbours(positions, np.array(list(marginals)), sample, labels, rng)
     return Joint(
@@ -121,12 +120,12 @@ def _squared_distances(points: Singles, landmarks: Singles) -> Singles:
 
 
 def _bandwidths(distances: Singles) -> list[float]:
-    """From the median distance down to the usual distance to a landmark."""
+    """The usual distance to a near landmark, and its geometric mean with the median distance."""
     some = np.sort(distances[-256:], axis=1)
     median = float(np.median(some)) or float(some.mean()) or 1.0
     nearest = float(np.median(some[:, min(2, some.shape[1] - 1)]))
     narrow = max(min(nearest, median / 4), 1e-4 * median)
-    return [median**0.5, (median * narrow) ** 0.25, narrow**0.5]
+    return [(median * narrow) ** 0.25, narrow**0.5]
 
 
 def _means(models: list[Model], gaps: Singles) -> Iterator[tuple[str, Array]]:
