@@ -32,7 +32,6 @@ if TYPE_CHECKING:
     from rkhs_fast.models.ridge import KernelRidge as KernelRidge
     from rkhs_fast.models.ridge import KernelRidgeCV as KernelRidgeCV
     from rkhs_fast.models.selection import HSICSelector as HSICSelector
-    from rkhs_fast.models.storage import load as load
     from rkhs_fast.models.svm import SVC as SVC
     from rkhs_fast.models.svm import SVR as SVR
     from rkhs_fast.runtime.config import config_context as config_context
@@ -40,6 +39,7 @@ if TYPE_CHECKING:
     from rkhs_fast.runtime.config import set_config as set_config
     from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
     from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
+    from rkhs_fast.tables.modelling.loaded import load as load
     from rkhs_fast.theory import bounds as bounds
     from rkhs_fast.theory import risk as risk
     from rkhs_fast.theory import spectral as spectral
@@ -74,9 +74,9 @@ _EXPORTS = {
     "models.pca": ("KernelPCA",),
     "models.ridge": ("KernelRidge", "KernelRidgeCV"),
     "models.selection": ("HSICSelector",),
-    "models.storage": ("load",),
     "models.svm": ("SVC", "SVR"),
     "solvers.errors": ("TimeLimitError", "UnfinishedError"),
+    "tables.modelling.loaded": ("load",),
     "theory.counterexamples": ("counterexample",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

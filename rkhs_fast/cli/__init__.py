@@ -12,7 +12,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from rkhs_fast.cli.printing import tell
-from rkhs_fast.tables.messages import InputError
+from rkhs_fast.tables.messages import InputError, worded_for_the_command
 
 _OBJECTS_BETWEEN_COLLECTIONS = 100_000
 
@@ -34,7 +34,7 @@ def main(arguments: Sequence[str] | None = None) -> int:
         from rkhs_fast.cli.app import app
 
         try:
-            with _warnings_as_lines():
+            with _warnings_as_lines(), worded_for_the_command():
                 app(arguments, prog_name="rkhs-fast")
         finally:
             _flush_output()

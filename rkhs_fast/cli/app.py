@@ -96,12 +96,16 @@ def compare(
         options.names_in(groups),
     )
     paths = [first] if second is None else [first, second]
-    how = options.read_options(len(paths), file_format, encoding, sep, skip, header, decimal)
+    how = options.read_options(
+        len(paths), file_format, encoding, sep, skip, header, decimal, selection.verbatim
+    )
     if plot is not None:
         check_picture(plot, *paths)
 
     def work() -> None:
         samples = prepare_samples(read_tables(paths, how), selection)
+        if drop_missing:
+            samples = samples.complete()
         comparison = run_comparison(samples, test, metrics, raw_units, always_rows=as_json)
         # The picture comes first, since a closed pipe ends the command. If it fails, the report
         # is still due.
@@ -120,6 +124,7 @@ def independence(
     file: options.File,
     x: Annotated[list[str], Option("--x", metavar="A,B", help="One variable's columns.")],
     y: Annotated[list[str], Option("--y", metavar="A,B", help="The other variable's columns.")],
+    categorical: options.Categorical = None,
     drop_missing: options.DropMissing = False,
     file_format: options.Format = None,
     encoding: options.Encoding = None,
@@ -145,15 +150,19 @@ def independence(
     from rkhs_fast.cli.kernel_choice import parse_kernel
     from rkhs_fast.tables.independence import run_independence
     from rkhs_fast.tables.reading import read_tables
+    from rkhs_fast.tables.samples import Selection
     from rkhs_fast.tables.testing import TestOptions
 
     test = TestOptions(parse_kernel(kernel, None), alpha, resamples, seed, rank)
-    how = options.read_options(1, file_format, encoding, sep, skip, header, decimal)
+    selection = Selection(drop_missing=drop_missing, categorical=options.names_in(categorical))
+    how = options.read_options(
+        1, file_format, encoding, sep, skip, header, decimal, selection.verbatim
+    )
 
     def work() -> None:
         (table,) = read_tables([file], how)
         x_names, y_names = options.names_in(x), options.names_in(y)
-        print_dependence(run_independence(table, x_names, y_names, drop_missing, test), as_json)
+        print_dependence(run_independence(table, x_names, y_names, selection, test), as_json)
 
     settings = {"threads": threads, "precision": precision, "device": device, "memory": memory}
     run(work, mpi, checkpoint=checkpoint, **settings)
@@ -188,6 +197,7 @@ def fit(
     ] = None,
     columns: options.OnlyColumns = None,
     ignore: options.Ignore = None,
+    categorical: options.Categorical = None,
     drop_missing: options.DropMissing = False,
     file_format: options.Format = None,
     encoding: options.Encoding = None,
@@ -215,8 +225,14 @@ def fit(
     chosen = parse_kernel(kernel, bandwidth)
     is_default = bandwidth is None and chosen == parse_kernel("gaussian", None)
     wanted = FitOptions(target, model, None if is_default else chosen, parameters)
-    selection = Selection(options.names_in(columns), options.names_in(ignore), drop_missing)
-    how = options.read_options(1, file_format, encoding, sep, skip, header, decimal)
+    selection = Selection(
+        options.names_in(columns),
+        options.names_in(ignore),
+        drop_missing,
+        categorical=options.names_in(categorical),
+    )
+    verbatim = [*selection.verbatim, *([] if target is None else [target])]
+    how = options.read_options(1, file_format, encoding, sep, skip, header, decimal, verbatim)
 
     def work() -> None:
         (table,) = read_tables([file], how)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from rkhs_fast import __version__
+from rkhs_fast.cli.encoding_notes import encoding_fields, encoding_lines
 from rkhs_fast.cli.printing import print_blocks, print_json
 from rkhs_fast.cli.report import caveats, column_fields, rows_used
 from rkhs_fast.distances.hsic import DELTA_KERNEL
@@ -25,6 +26,7 @@ def print_dependence(found: Dependence, as_json: bool) -> None:
             "x": x,
             "y": y,
             "categories": column_fields(samples)["categories"],
+            **encoding_fields(samples),
             "kernel_x": kernels[0] if isinstance(kernels[0], str) else repr(kernels[0]),
             "kernel_y": kernels[1] if isinstance(kernels[1], str) else repr(kernels[1]),
             "blind_spot": result.blind_spot,
@@ -56,6 +58,7 @@ def print_dependence(found: Dependence, as_json: bool) -> None:
             f"File:     {rows_used(table, samples.dropped[0])}",
             f"X:        {listing(x)}, with {kernels[0]}",
             f"Y:        {listing(y)}, with {kernels[1]}",
+            *encoding_lines(samples),
             f"HSIC:     {result.hsic:.4g}",
             f"Test:     {how}, seed {seed}",
             *caveats(result),

@@ -27,6 +27,10 @@ OnlyColumns = Annotated[
 Ignore = Annotated[
     list[str] | None, Option(metavar="A,B", help="Leave out these columns. Repeatable.")
 ]
+Categorical = Annotated[
+    list[str] | None,
+    Option(metavar="A,B", help="Take these columns as categories, as written. Repeatable."),
+]
 DropMissing = Annotated[
     bool,
     Option("--drop-missing", help="Drop rows with a missing or non-numeric cell among numbers."),
@@ -143,6 +147,7 @@ def read_options(
     skips: Sequence[int] | None,
     header: bool | None,
     decimal: str | None,
+    verbatim: Sequence[str] = (),
 ) -> list[ReadOptions]:
     """How to read each file."""
     from rkhs_fast.tables.table import ReadOptions
@@ -158,7 +163,9 @@ def read_options(
         raise BadParameter("it must be one character, or tab or space", param_hint="--sep")
     mark = None if decimal is None else {"point": ".", "comma": ","}[decimal]
     return [
-        ReadOptions(encoding or "utf-8", header, mark, separator, skip, file_format)
+        ReadOptions(
+            encoding or "utf-8", header, mark, separator, skip, file_format, tuple(verbatim)
+        )
         for encoding, separator, skip, file_format in zip(
             for_each("--encoding", encodings),
             for_each("--sep", characters),

@@ -30,6 +30,8 @@ def write_predictions(predicted: Predicted, output: str | None, as_json: bool) -
             write(predicted, file)
     if predicted.skipped:
         tell(f"Skipped {counted(predicted.skipped, 'row')} with a missing or unknown value")
+    if predicted.gaps.notice:
+        tell(predicted.gaps.notice)
     if predicted.score:
         tell(f"Score: {score_text(predicted.score)}")
 
@@ -39,6 +41,8 @@ def _write_json(predicted: Predicted, file: IO[str]) -> None:
         "rows": predicted.rows.tolist(),
         "predictions": predicted.values.tolist(),
         "skipped": predicted.skipped,
+        "missing_cells": predicted.gaps.missing,
+        "unseen_cells": predicted.gaps.unseen,
         "score": predicted.score,
     }
     print(json.dumps(document, allow_nan=False, default=str), file=file)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from rkhs_fast import __version__
+from rkhs_fast.cli.encoding_notes import encoding_fields, encoding_lines
 from rkhs_fast.cli.printing import print_blocks, print_json
 from rkhs_fast.cli.report import SCALINGS, column_fields, column_lines, rows_used
 from rkhs_fast.tables.messages import listing
@@ -25,6 +26,7 @@ def print_summary(fitted: Fitted, as_json: bool) -> None:
         "n": len(samples.tables[0]),
         "dropped": samples.dropped[0],
         **column_fields(samples),
+        **encoding_fields(samples),
         "kernel": repr(model.kernel_),
         "scaling": fitted.scaling,
         "training_score": fitted.score,
@@ -41,6 +43,7 @@ def _lines(fitted: Fitted) -> Iterator[str]:
     yield f"Target:   {fitted.target!r}" + (f", with classes {listing(classes)}" if classes else "")
     yield f"Data:     {rows_used(table, dropped, 'values')}"
     yield from column_lines(fitted.samples)
+    yield from encoding_lines(fitted.samples)
     yield f"Scaling:  {SCALINGS[fitted.scaling]}"
     yield f"Kernel:   {model.kernel_}"
     if fitted.score:

@@ -248,6 +248,8 @@ def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] |
                 raise TypeError(
                     f"{argument} must hold real numbers, but has {cell!r} "
                     f"at {_cell(row, column, names)}"
+                    + ". To compare tables that hold text, use rk.compare"
+                    * isinstance(cell, str)
                 )
             if (
                 isinstance(cell, int | Fraction) and not -_LARGEST <= cell <= _LARGEST

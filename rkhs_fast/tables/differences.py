@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.tables.features.schema import Feature, Schema
+from rkhs_fast.tables.features.schema import MISSING, Feature, Schema
 from rkhs_fast.tables.samples import Samples
 from rkhs_fast.tables.table import Table
 
@@ -64,7 +64,9 @@ def missing_differences(samples: Samples, alpha: float) -> dict[str, list[float]
 
 def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:
     """The Kolmogorov-Smirnov distance: the widest gap between the cumulative shares."""
-    x, y = np.sort(x), np.sort(y)
+    x, y = (np.sort(side[~np.isnan(side)]) for side in (x, y))
+    if not (len(x) and len(y)):
+        return Difference(feature, 1.0, *(Share(MISSING, float(not len(side))) for side in (x, y)))
     both = np.concatenate([x, y])
     order = both.argsort(kind="stable")  # which only merges the two runs
     values = both[order]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 from rkhs_fast.aliases import Array
@@ -34,14 +35,16 @@ class Dependence(NamedTuple):
 
 
 def run_independence(
-    table: Table, x: Sequence[str], y: Sequence[str], drop_missing: bool, options: TestOptions
+    table: Table, x: Sequence[str], y: Sequence[str], selection: Selection, options: TestOptions
 ) -> Dependence:
     names = [list(dict.fromkeys(table.find(name).name for name in side)) for side in (x, y)]
     if not all(names):
         raise InputError("--x and --y each need at least one column")
     if shared := [name for name in names[0] if name in names[1]]:
         raise InputError(f"{listing(shared)} cannot be in both --x and --y")
-    samples = prepare_samples([table], Selection([*names[0], *names[1]], drop_missing=drop_missing))
+    samples = prepare_samples([table], replace(selection, columns=[*names[0], *names[1]]))
+    if selection.drop_missing:
+        samples = samples.complete()
     (rows,), features = samples.tables, samples.schema.features
     if len(rows) < 4:
         raise InputError(
@@ -59,7 +62,10 @@ def run_independence(
             first.shape[1] + second.shape[1],
         )
     result, seed = _independence(first, second, keywords, rng=options.seed)
-    return Dependence(samples, names, result, options.alpha, seed)
+    # Class labels need no indicators, so all of them count.
+    labels = {side[0] for side in names if len(side) == 1}
+    shown = Schema(tuple(replace(f, common=()) if f.name in labels else f for f in features))
+    return Dependence(replace(samples, schema=shown), names, result, options.alpha, seed)
 
 
 def _variable(schema: Schema, table: Table, kernel: Kernel | None) -> tuple[Array, Kernel | None]:

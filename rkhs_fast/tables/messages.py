@@ -4,10 +4,35 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
+
+_IN_COMMAND = ContextVar("in_command", default=False)
 
 
-class InputError(Exception):
-    """A fault in the user's files or options. Its message is all that the command prints."""
+class InputError(ValueError):
+    """A fault in the user's tables or options. Its message is all that the command prints."""
+
+
+@contextmanager
+def worded_for_the_command() -> Iterator[None]:
+    """Within this block, messages name the command's flags rather than Python's keywords."""
+    token = _IN_COMMAND.set(True)
+    try:
+        yield
+    finally:
+        _IN_COMMAND.reset(token)
+
+
+def option(keyword: str) -> str:
+    """An option as the caller would write it: `ignore=` or `--ignore`."""
+    return f"--{keyword.replace('_', '-')}" if _IN_COMMAND.get() else f"{keyword}="
+
+
+def reading_advice(with_flags: str) -> str:
+    """Only the command can be told how to read a file. Python has other readers."""
+    if _IN_COMMAND.get():
+        return with_flags
+    return f"read the file with pandas or polars and pass the table (in the command, {with_flags})"
 
 
 def shortened(text: str, most: int = 40) -> str:

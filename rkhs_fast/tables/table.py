@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple, TypeAlias
+from datetime import datetime, timedelta
+from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,9 +18,14 @@ from rkhs_fast.tables.messages import InputError, listing
 Mask: TypeAlias = NDArray[np.bool_]
 Indices: TypeAlias = NDArray[np.integer[Any]]
 
+_CELLS_SAMPLED = 100
+
 
 class ReadOptions(NamedTuple):
-    """What the user said about a file. None leaves the matter to the reader."""
+    """What the user said about a file. None leaves the matter to the reader.
+
+    `verbatim` names the columns whose numbers must keep their spelling.
+    """
 
     encoding: str = "utf-8"
     header: bool | None = None
@@ -27,6 +33,7 @@ class ReadOptions(NamedTuple):
     separator: str | None = None
     skip: int | None = None
     format: str | None = None
+    verbatim: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +44,9 @@ class Column:
         numbers: NaN where a cell holds a word.
         codes: Where each cell's word is in `words`, or −1. None if all cells are numbers.
         float_bytes: The size of the floats that the file stored.
+        kind: What its stored type or its digits show. Durations and clocks are in seconds.
+        parts: A vector column's components. The other fields then repeat the first.
+        written: The same cells, all as words, where the spelling of a number may matter.
     """
 
     name: str
@@ -44,13 +54,20 @@ class Column:
     codes: Indices | None = None
     words: Sequence[str] = ()
     float_bytes: int = 8
+    kind: Literal["", "categories", "codes", "duration", "clock", "nested"] = ""
+    parts: tuple[Column, ...] = ()
+    written: Column | None = None
+
+    @classmethod
+    def of_words(cls, name: str, words: Sequence[str], codes: Indices) -> Column:
+        return cls(name, np.broadcast_to(np.nan, len(codes)), codes, words)
 
     @classmethod
     def of_array(cls, name: str, values: NDArray[Any]) -> Column:
         """A masked number is an empty cell."""
         if values.dtype.kind not in "biuf":
             words, places = np.unique(values.astype(str), return_inverse=True)
-            return cls(name, np.full(len(values), np.nan), places, words.tolist())
+            return cls.of_words(name, words.tolist(), places)
         numbers, empty = np.asarray(values, np.float64), np.ma.getmask(values)
         size = min(values.itemsize, 8) if values.dtype.kind == "f" else 8
         if np.isfinite(numbers).all() and not empty.any():
@@ -69,18 +86,61 @@ class Column:
             return np.broadcast_to(False, len(self.numbers))
         return np.array([*map(is_missing, self.words), False])[self.codes]
 
-    def word_count(self, rows: Mask) -> int:
-        """How many different words these rows hold."""
-        return (
-            0
-            if self.codes is None
-            else int(np.count_nonzero(np.bincount(self.codes[rows] + 1)[1:]))
-        )
+    @property
+    def is_empty(self) -> bool:
+        if self.parts:
+            return all(part.is_empty for part in self.parts)
+        return self.codes is not None and bool(self.missing.all())
+
+    @property
+    def is_patchy(self) -> bool:
+        """Whether some cell may hold no number."""
+        return any(column.codes is not None for column in self.parts or [self])
+
+    @property
+    def filled_numbers(self) -> Array:
+        return self.numbers if self.codes is None else self.numbers[self.codes < 0]
+
+    @cached_property
+    def is_whole(self) -> bool:
+        numbers = self.filled_numbers
+        return all(np.array_equal(part, part.round()) for part in (numbers[:9], numbers))
+
+    @cached_property
+    def used_words(self) -> list[int]:
+        """The places of the words that some cell holds."""
+        if self.codes is None:
+            return []
+        return np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()  # type: ignore[no-any-return]
+
+    @cached_property
+    def sample(self) -> list[str]:
+        """The text of some filled cells, from all parts of the column."""
+        filled = range(len(self.numbers)) if self.codes is None else np.flatnonzero(~self.missing)
+        return [self.text(at) for at in filled[:: len(filled) // _CELLS_SAMPLED + 1]]
+
+    def mostly(self, matches: Callable[[str], object]) -> bool:
+        """Whether half or more of the filled cells match, judging by the sample."""
+        return 2 * sum(map(bool, map(matches, self.sample))) >= len(self.sample)
 
     def text(self, position: int) -> str:
-        if self.codes is None or self.codes[position] < 0:
-            return number_text(self.numbers[position])
-        return self.words[int(self.codes[position])].strip()
+        if self.codes is not None and self.codes[position] >= 0:
+            return self.words[int(self.codes[position])].strip()
+        if self.written is not None:
+            return self.written.text(position)
+        if self.parts:
+            first = [f"{part.numbers[position]:.4g}" for part in self.parts[:3]]
+            return f"[{', '.join(first + ['...'] * (len(self.parts) > 3))}]"
+        return self._spelled(self.numbers[position])
+
+    def _spelled(self, number: float) -> str:
+        if self.kind == "clock" and -6e10 < number < 2.5e11:  # the years that Python has
+            return str(datetime(1970, 1, 1) + timedelta(seconds=number))
+        return number_text(
+            float(str(np.float32(number)))
+            if self.float_bytes == 4 and abs(number) < 1e38
+            else number
+        )
 
     def is_alone(self, position: int) -> bool:
         """Whether no other cell holds the same number or word."""
@@ -88,21 +148,50 @@ class Column:
         values: NDArray[Any] = self.numbers if is_number else np.asarray(self.codes)
         return bool(np.sum(values == values[position]) == 1)
 
+    @cached_property
     def distinct_texts(self) -> tuple[list[str], Indices]:
         """The texts that occur, numbers included, and where each cell's text is among them."""
+        if self.written is not None:
+            return self.written.distinct_texts
         is_number = ~np.isnan(self.numbers)
-        codes = np.empty(len(is_number), np.intp)
-        numbers, codes[is_number] = np.unique(self.numbers[is_number], return_inverse=True)
-        texts = list(map(number_text, numbers))
-        if self.codes is not None:
-            used, positions = np.unique(self.codes[~is_number], return_inverse=True)
-            codes[~is_number] = positions + len(texts)
-            texts += [self.words[code] for code in used]
-        return texts, codes
+        numbers, places = np.unique(self.numbers[is_number], return_inverse=True)
+        texts = list(map(self._spelled, numbers.tolist()))
+        if self.codes is None:
+            return texts, places
+        renumbered = np.zeros(len(self.words) + 1, np.intp)
+        renumbered[self.used_words] = len(texts) + np.arange(len(self.used_words))
+        codes = renumbered[self.codes]
+        codes[is_number] = places
+        return texts + [self.words[code] for code in self.used_words], codes
+
+    def with_words_read(self, read: Callable[[str], float]) -> Column:
+        """The column with a number for each word of which `read` makes a finite one."""
+        values = np.array([*map(read, self.words), np.nan])
+        if self.codes is None or not (is_read := np.isfinite(values)).any():
+            return self
+        numbers = np.where(is_read[self.codes], values[self.codes], self.numbers)
+        kept = np.flatnonzero(~is_read[:-1])
+        renumbered = np.full(len(values), -1, np.int32)
+        renumbered[kept] = np.arange(len(kept))
+        codes = renumbered[self.codes] if len(kept) else None
+        return replace(self, numbers=numbers, codes=codes, words=[self.words[at] for at in kept])
+
+    def with_word(self, word: str, rows: Mask) -> Column:
+        """The column with this word in these rows."""
+        if not rows.any():
+            return self
+        codes = np.where(rows, len(self.words), -1 if self.codes is None else self.codes)
+        numbers = np.where(rows, np.nan, self.numbers)
+        return replace(self, numbers=numbers, codes=codes, words=[*self.words, word], written=None)
 
     def take(self, rows: Mask) -> Column:
-        codes = None if self.codes is None else self.codes[rows]
-        return replace(self, numbers=self.numbers[rows], codes=codes)
+        return replace(
+            self,
+            numbers=self.numbers[rows],
+            codes=None if self.codes is None else self.codes[rows],
+            parts=tuple(part.take(rows) for part in self.parts),
+            written=self.written and self.written.take(rows),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +199,9 @@ class Table:
     """Columns of one length.
 
     Attributes:
-        source: The file's name, for messages.
-        rows: Each row's number in the file, as a spreadsheet would show it.
-        named: Whether the file names its columns. If not, they are called "1", "2" and so on.
+        source: The file's or the argument's name, for messages.
+        rows: Each row's number as a spreadsheet would show it or, in memory, its position.
+        named: Whether it names its columns. If not, they count from "1", or in memory from "0".
         sparse: Whether it is svmlight: a label, then columns named by index, absent ones being 0.
         group: The value that these rows share, if they were split from a larger table.
     """
@@ -123,6 +212,7 @@ class Table:
     named: bool = True
     sparse: bool = False
     group: str | None = None
+    is_file: bool = True
 
     @classmethod
     def numbered(cls, source: str, columns: Sequence[Column], *, named: bool = True) -> Table:

@@ -16,7 +16,7 @@ from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.runtime.config import get_config, using
 from rkhs_fast.runtime.progress import duration, log
 from rkhs_fast.tables.features.schema import Schema
-from rkhs_fast.tables.messages import InputError, counted, listing
+from rkhs_fast.tables.messages import InputError, counted, listing, option
 
 Scaling = Literal["spread", "none"]
 
@@ -56,7 +56,7 @@ def fit_kernel(
     if isinstance(kernel.bandwidth, tuple):
         if len(kernel.bandwidth) != len(schema.features):
             raise InputError(
-                f"--bandwidth has {len(kernel.bandwidth)} numbers, for "
+                f"{option('bandwidth')} has {len(kernel.bandwidth)} numbers, for "
                 f"{counted(len(schema.features), 'column')}: {listing(schema.names)}"
             )
         widths = [feature.width for feature in schema.features]

@@ -1,9 +1,14 @@
-"""The ways in which people write dates and times."""
+"""Clocks: columns that say when a row was made, in any of the ways that people write that."""
 
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+
+import numpy as np
+
+from rkhs_fast.aliases import Array
+from rkhs_fast.tables.cells import seconds_in
+from rkhs_fast.tables.table import Column
 
 _MONTH = (
     r"(jan(uary?)?|feb(ruary?)?|mar(ch)?|märz?|apr(il)?|ma[yi]|jun[ei]?|jul[yi]?|aug(ust)?"
@@ -36,19 +41,38 @@ _DIGITS = re.compile(rf"{_FULL_YEAR}(0[1-9]|1[0-2])((0[1-9]|[12]\d|3[01])(\d\d){
 _DIGITS_OR_DAYS = re.compile(rf"{_DIGITS.pattern}|[2-5]\d{{4}}(\.\d+)?")
 _DATE_ITSELF = re.compile(r"(^|(?<!to)[ _.])(date|datum|fecha)$|^date[ _.]", re.IGNORECASE)
 _DATE_NAME = re.compile(
-    r"date|datum|fecha|day|month|period|time|yyyy|ymd|created|updated"
-    r"|(^|[ _.])(dt|dob|ds|tag)($|[ _.])",
+    r"date|datum|fecha|day|month|period|time|yyyy|ymd|created|updated|stamp|[ _.]at$"
+    r"|(^|[ _.])(dt|dob|ds|tag|ts|epoch)($|[ _.])",
     re.IGNORECASE,
 )
+# The years 2001 to 2039, in seconds and in thousandths, millionths and billionths of them.
+_EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+_FEWEST_TICKS = 10
 
 
-def is_date(text: str) -> bool:
-    return _DATE.fullmatch(text) is not None
+def is_clock(column: Column, is_duration: bool) -> bool:
+    """Whether a filled column holds dates, timestamps, or times of day that only run forwards."""
+    if column.kind == "clock":
+        return True
+    if is_duration:
+        times = column.with_words_read(seconds_in).filled_numbers
+        return bool(_DATE_NAME.search(column.name)) and _runs(times) and 0 <= times.max() < 86400
+    if column.codes is not None and column.mostly(_DATE.fullmatch):
+        return True
+    # Only a name tells 20240131 from a quantity.
+    is_named = _DATE_NAME.search(column.name) is not None
+    digits = _DIGITS_OR_DAYS if _DATE_ITSELF.search(column.name) else _DIGITS
+    if is_named and column.mostly(digits.fullmatch):
+        return True
+    numbers = column.filled_numbers
+    sample = numbers[:: len(numbers) // 100 + 1]
+    is_epoch = len(sample) and any(
+        np.mean((low <= sample) & (sample < high)) > 0.9 for low, high in _EPOCHS
+    )
+    return bool(is_epoch) and (is_named or _runs(numbers))
 
 
-def dates_under(name: str) -> Callable[[str], object] | None:
-    """The test for a date, if the name suggests them. Only that tells 20240131 from a quantity."""
-    if not _DATE_NAME.search(name):
-        return None
-    digits = _DIGITS_OR_DAYS if _DATE_ITSELF.search(name) else _DIGITS
-    return lambda text: digits.fullmatch(text) or is_date(text)
+def _runs(numbers: Array) -> bool:
+    """Whether they move one way, but for a few rows that came late."""
+    ups, downs = np.sum(numbers[1:] > numbers[:-1]), np.sum(numbers[1:] < numbers[:-1])
+    return bool(max(ups, downs) >= _FEWEST_TICKS * max(min(ups, downs), 1))

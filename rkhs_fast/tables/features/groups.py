@@ -3,54 +3,39 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import replace
 
 import numpy as np
 
-from rkhs_fast.tables.cells import number_text
-from rkhs_fast.tables.features.schema import MISSING, category_key, spellings
-from rkhs_fast.tables.messages import InputError, counted, listing
+from rkhs_fast.tables.features.categories import MISSING, find_categories, places_among
+from rkhs_fast.tables.messages import InputError, counted, listing, option
 from rkhs_fast.tables.table import Column, Table
 
 
 def split_groups(
-    table: Table, by: Column, chosen: Sequence[str], drop_missing: bool
-) -> list[Table]:
-    """Return the rows of the two `chosen` groups or, with no choice, of the only two there are."""
-    labels = spellings([by])
-    known = [label for key, label in labels.items() if key != MISSING]
+    table: Table, by: Column, chosen: Sequence[str]
+) -> tuple[list[Table], list[tuple[str, ...]]]:
+    """Return the rows of the two `chosen` groups or, with no choice, of the only two there are.
+
+    Also return the spellings that were taken as one group.
+    """
+    chosen = [str(name).strip() for name in chosen]
+    labels, _, merged = find_categories([by], named=chosen)
+    if any(len({text.strip() for text in texts} & set(chosen)) > 1 for texts in merged):
+        labels, _, merged = find_categories([by], named=chosen, exact=True)
+    known = [label for label in labels if label != MISSING]
     found = f"column {by.name!r} of {table.source} has {counted(len(known), 'group')}"
     found += f": {listing(known)}" if known else ""
     if chosen:
-        keys = [_key_of(name) for name in chosen]
-        if len(keys) != 2 or keys[0] == keys[1]:
-            raise InputError(f"--groups takes two different values, as in --groups a,b; {found}")
-        for name, key in zip(chosen, keys, strict=True):
-            if key not in labels:
-                raise InputError(f"there is no group {name!r}; {found}")
+        wanted = places_among(labels, Column.of_words("", chosen, np.arange(len(chosen)))).tolist()
+        if -1 in wanted:
+            raise InputError(f"there is no group {chosen[wanted.index(-1)]!r}; {found}")
+        if len(wanted) != 2 or wanted[0] == wanted[1]:
+            raise InputError(f"{option('groups')} takes two different values; {found}")
     else:
-        keys = [key for key in labels if key != MISSING]
-        if len(keys) != 2:
-            advice = "Pick two with --groups a,b" if len(keys) > 2 else "The test needs two"
+        wanted = list(map(labels.index, known[:3]))
+        if len(wanted) != 2:
+            advice = f"Pick two with {option('groups')}" if known[2:] else "The test needs two"
             raise InputError(f"{found}. {advice}")
-        if MISSING in labels and not drop_missing:
-            raise InputError(
-                f"{table.place(int(by.missing.argmax()), by)}: the group is missing. "
-                "Pass --drop-missing to drop such rows"
-            )
-    texts, codes = by.distinct_texts()
-    return [
-        replace(
-            table.take(np.array([category_key(text) == key for text in texts])[codes]),
-            group=labels[key],
-        )
-        for key in keys
-    ]
-
-
-def _key_of(name: str) -> str:
-    """Cells keep their number but not its spelling, so "+1" and "1.0" name the same group."""
-    with suppress(ValueError):
-        name = name if "_" in name else number_text(float(name))
-    return category_key(name)
+    places = places_among(labels, by)
+    return [replace(table.take(places == at), group=labels[at]) for at in wanted], merged

@@ -7,18 +7,21 @@ from dataclasses import replace
 
 import numpy as np
 
-from rkhs_fast.tables.cells import fold
+from rkhs_fast.tables.cells import fold, is_missing
+from rkhs_fast.tables.features.categories import MISSING
+from rkhs_fast.tables.features.faults import refuse_unread_numbers
 from rkhs_fast.tables.features.matching import shown_names
-from rkhs_fast.tables.features.schema import MISSING, category_key
+from rkhs_fast.tables.features.schema import Feature
 from rkhs_fast.tables.messages import InputError, counted, listing
 from rkhs_fast.tables.modelling.encoding import Encoding
 from rkhs_fast.tables.reading import read_tables
 from rkhs_fast.tables.reading.svmlight import with_indices
-from rkhs_fast.tables.table import ReadOptions, Table
+from rkhs_fast.tables.table import Column, ReadOptions, Table
 
 
 def read_for(encoding: Encoding, path: str, how: ReadOptions) -> Table:
     """Read a file. The model's names and categories correct a wrong guess about its header."""
+    how = how._replace(verbatim=_labelled_columns(encoding))
     (table,) = read_tables([path], [how])
     if how.header is not None or table.sparse:
         return table
@@ -27,14 +30,23 @@ def read_for(encoding: Encoding, path: str, how: ReadOptions) -> Table:
     if names and names <= set(map(fold, first)):
         is_header = True
     else:
-        known = {category_key(text) for f in encoding.schema.features for text in f.categories}
+        known = {_loose_key(text) for f in encoding.schema.features for text in f.categories}
         is_data = names.isdisjoint(map(fold, first)) and not (known - {MISSING}).isdisjoint(
-            map(category_key, first)
+            map(_loose_key, first)
         )
         is_header = table.named and not is_data
     if is_header == table.named:
         return table
     return read_tables([path], [how._replace(header=is_header)])[0]
+
+
+def _labelled_columns(encoding: Encoding) -> tuple[str, ...]:
+    """The names of the columns that may hold labels, and their numbers in a file without names."""
+    names = [feature.name for feature in encoding.schema.features if feature.categories]
+    if encoding.target is not None and encoding.target[1:] == (0, 1):  # classes are not scaled
+        names.append(encoding.target.name)
+    places = (at for each in _layouts(encoding) for at, name in enumerate(each, 1) if name in names)
+    return (*names, *map(str, places))
 
 
 def align(encoding: Encoding, table: Table, drop: bool) -> Table:
@@ -56,7 +68,38 @@ def align(encoding: Encoding, table: Table, drop: bool) -> Table:
         spare = [column for column in table.called(encoding.target.name) if column not in found]
         if len(spare) == 1:
             found[spare[0]] = encoding.target.name
-    return replace(table, columns=[replace(column, name=name) for column, name in found.items()])
+    columns = {name: replace(column, name=name) for column, name in found.items()}
+    if encoding.version == 1:
+        known = {feature.name: feature.categories for feature in encoding.schema.features}
+        columns = {name: _as_in_version_1(c, known.get(name, ())) for name, c in columns.items()}
+    table = replace(table, columns=list(columns.values()))
+    for feature in encoding.schema.features:
+        if not feature.categories:
+            _require_numbers(feature, table)
+    return table
+
+
+def _require_numbers(feature: Feature, table: Table) -> None:
+    column = table.find(feature.name)
+    if (length := len(column.parts) or 1) != feature.length and not column.is_empty:
+        raise InputError(
+            f"column {feature.name!r} of {table.source} has {counted(length, 'value')} in a cell, "
+            f"but the model takes {feature.length}"
+        )
+    refuse_unread_numbers(feature, [table], signs=True)
+
+
+def _as_in_version_1(column: Column, categories: tuple[str, ...]) -> Column:
+    """Those models never saw how a number was spelled, nor the case of a symbol such as mW."""
+    column = replace(column, written=None)
+    if not categories:
+        return column
+    known, (texts, codes) = {_loose_key(text): text for text in categories}, column.distinct_texts
+    return Column.of_words(column.name, [known.get(_loose_key(t), t) for t in texts], codes)
+
+
+def _loose_key(text: str) -> str:
+    return MISSING if is_missing(text) else fold(text).removesuffix(".")
 
 
 def _is_exact(table: Table, name: str) -> bool:
@@ -74,14 +117,18 @@ def _renamed(table: Table, names: list[str]) -> Table:
     return replace(table, columns=[replace(column, name=name) for column, name in pairs])
 
 
-def _names_by_position(encoding: Encoding, table: Table) -> list[str]:
+def _layouts(encoding: Encoding) -> set[tuple[str, ...]]:
     """All of the training file's columns or only those used, with or without the target."""
     target = {encoding.target.name} if encoding.target else set()
     every, used = set(encoding.columns), set(encoding.schema.names)
-    layouts = {
+    return {
         tuple(name for name in encoding.columns if name in kept)
         for kept in (every, every - target, used | target, used)
     }
+
+
+def _names_by_position(encoding: Encoding, table: Table) -> list[str]:
+    layouts = _layouts(encoding)
     fitting = [names for names in layouts if len(names) == len(table.columns)]
     if len(fitting) == 1:
         return list(fitting[0])
@@ -108,7 +155,11 @@ def _by_index(encoding: Encoding, table: Table, drop: bool) -> Table:
                 raise InputError(
                     f"{table.place(int((column.numbers != 0).argmax()), column)}: the model "
                     f"knows only the indices {indices[0]} to {indices[-1]}"
-                    + ("" if outside.all() else ". Pass --drop-missing to drop such rows")
+                    + (
+                        ""
+                        if outside.all()
+                        else ". `rkhs-fast predict --drop-missing` skips such rows"
+                    )
                 )
     table = with_indices(table.take(~outside), indices)
     return table if is_indexed else _renamed(table, ["label", *encoding.columns])

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.modelling.target import Target
 from rkhs_fast.tables.table import Table, position_names
 
-_MARK, _VERSION = "rkhs-fast", 1
+_MARK, _VERSION = "rkhs-fast", 2
 
 
 @dataclass(frozen=True)
@@ -24,6 +24,7 @@ class Encoding:
         columns: Every column of the training file, in order, whether used or not.
         layout: "names", "positions" or "svmlight": how that file identified its columns.
         target: None for a model that was saved from Python.
+        version: That of the stored description. Version 1 matched categories more loosely.
     """
 
     columns: list[str]
@@ -32,6 +33,7 @@ class Encoding:
     centres: Array
     divisors: Array
     target: Target | None
+    version: int = _VERSION
 
     def encode(self, table: Table) -> Array:
         matrix = self.schema.encode([table])
@@ -44,31 +46,53 @@ class Encoding:
             _MARK: _VERSION,
             "columns": self.columns,
             "layout": self.layout,
-            "features": [[f.name, list(f.categories)] for f in self.schema.features],
+            "features": list(map(asdict, self.schema.features)),
             "centres": self.centres,
             "divisors": self.divisors,
             "target": self.target and self.target._asdict(),
         }
 
 
+def describes_a_table(model: Any) -> bool:
+    stored = getattr(model, "table_", None)
+    return isinstance(stored, dict) and _MARK in stored
+
+
 def encoding_of(model: Any, path: str) -> Encoding:
     """The model's own encoding or, if it has none, its columns taken as plain numbers."""
-    stored, width = getattr(model, "table_", None), model.n_features_in_
-    if not isinstance(stored, dict) or _MARK not in stored:
+    width = model.n_features_in_
+    if not describes_a_table(model):
         names = list(map(str, getattr(model, "feature_names_in_", ())))
         columns = names or position_names(width)
         schema, layout = Schema(tuple(map(Feature, columns))), "names" if names else "positions"
         return Encoding(columns, layout, schema, np.zeros(width), np.ones(width), None)
-    if stored[_MARK] != _VERSION:
+    stored = model.table_
+    if (version := stored[_MARK]) not in (1, _VERSION):
         raise InputError(f"{path} describes its columns in a newer format: upgrade rkhs_fast")
     try:
-        return Encoding(
-            list(stored["columns"]),
-            stored["layout"],
-            Schema(tuple(Feature(name, tuple(texts)) for name, texts in stored["features"])),
-            np.reshape(stored["centres"], width),
-            np.reshape(stored["divisors"], width),
-            Target(**stored["target"]),
-        )
+        centres, divisors = (np.reshape(stored[key], width) for key in ("centres", "divisors"))
+        if version == 1:
+            schema = _schema_of_version_1(stored["features"], centres)
+        else:
+            schema = Schema(tuple(Feature(**fields) for fields in stored["features"]))
+        _require_sound(schema, width)
+        columns, target = list(stored["columns"]), Target(**stored["target"])
+        return Encoding(columns, stored["layout"], schema, centres, divisors, target, version)
     except (LookupError, TypeError, ValueError):
         raise InputError(f"{path} is damaged: its description of the columns is unusable") from None
+
+
+def _schema_of_version_1(pairs: list[Any], centres: Array) -> Schema:
+    """It kept no medians, so the means fill the gaps."""
+    features, start = [], 0
+    for name, categories in pairs:
+        feature = Feature(name, tuple(categories))
+        features.append(feature if categories else replace(feature, fills=(centres[start],)))
+        start += feature.width
+    return Schema(tuple(features))
+
+
+def _require_sound(schema: Schema, width: int) -> None:
+    numeric = [feature for feature in schema.features if not feature.categories]
+    if len(schema.indicators) != width or any(len(f.fills) != f.length for f in numeric):
+        raise ValueError

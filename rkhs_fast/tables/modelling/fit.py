@@ -12,10 +12,9 @@ from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.models.ridge import KernelRidge
 from rkhs_fast.models.svm import SVC, SVR
-from rkhs_fast.tables.features.indexes import without_counters
-from rkhs_fast.tables.features.kinds import holds_numbers, infer_schema
-from rkhs_fast.tables.features.matching import match_columns, shown_names
-from rkhs_fast.tables.features.schema import Feature, spellings
+from rkhs_fast.tables.features.kinds import kind_of
+from rkhs_fast.tables.features.matching import shown_names
+from rkhs_fast.tables.features.schema import Schema
 from rkhs_fast.tables.messages import InputError, counted, file_errors
 from rkhs_fast.tables.modelling.encoding import Encoding
 from rkhs_fast.tables.modelling.predict import predictions_of
@@ -24,10 +23,11 @@ from rkhs_fast.tables.modelling.target import (
     Target,
     choose_model,
     class_labels,
+    quantities,
     rows_with_target,
     score,
 )
-from rkhs_fast.tables.samples import Samples, Selection
+from rkhs_fast.tables.samples import Samples, Selection, prepare_samples
 from rkhs_fast.tables.table import Column, Table
 from rkhs_fast.tables.testing import Scaling, fit_kernel
 
@@ -69,25 +69,33 @@ class Fitted:
 def run_fit(table: Table, selection: Selection, options: FitOptions, output: str) -> Fitted:
     """Fit a model to the table, and save it."""
     kernel, column = options.kernel, _target_column(table, options.target)
-    name, reason = (options.model, "as asked") if options.model else choose_model(column)
+    categorical = any(column in table.called(name) for name in selection.categorical)
+    name, reason = (
+        (options.model, "as asked") if options.model else choose_model(column, categorical)
+    )
     parameters = _parameters(name, reason, options)
-    numeric = name != "svc" or (options.model is None and holds_numbers(column))
-    samples, column = _training_rows(table, column, selection, numeric)
-    schema, (rows,) = samples.schema, samples.tables
+    has_numbers = not (options.model or categorical) and kind_of([column]) == "numbers"
+    samples, column = _training_rows(table, column, selection, name != "svc" or has_numbers)
+    (rows,) = samples.tables
+    schema = Schema(tuple(feature.with_fills([rows]) for feature in samples.schema.features))
     x, target = schema.encode([rows]), Target(column.name)
     centres, divisors = _scales(x)
     # Dividing the indicator of a rare category by its spread would make its rows outliers.
-    divisors[[bool(f.categories) for f in schema.features for _ in range(f.width)]] = 1
+    divisors[schema.indicators] = 1
     scaling: Scaling = "spread"
     if isinstance(kernel, Stationary) and kernel.bandwidth != "median":
         kernel, scaling = fit_kernel(kernel, schema, x)
         divisors[:] = 1
     del x
     if name == "svc":
-        y = class_labels(column)
+        y, merged = class_labels(column, exact=categorical)
+        samples = replace(
+            samples, merged=samples.merged | ({column.name: merged} if merged else {})
+        )
     else:
-        target = Target(column.name, *(each.item() for each in _scales(column.numbers[:, None])))
-        y = (column.numbers - target.centre) / target.divisor
+        y = quantities(column)
+        target = Target(column.name, *(each.item() for each in _scales(y[:, None])))
+        y = (y - target.centre) / target.divisor
     if "epsilon" in parameters:
         parameters["epsilon"] /= target.divisor
     layout = "svmlight" if table.sparse else "names" if table.named else "positions"
@@ -95,7 +103,7 @@ def run_fit(table: Table, selection: Selection, options: FitOptions, output: str
     x = encoding.encode(rows)
     model = _MODELS[name][0](**_kernel_parameters(kernel, x), **parameters).fit(x, y)
     del x
-    found = score(column, predictions_of(model, encoding, rows), classes=name == "svc")
+    found = score(model, column, predictions_of(model, encoding, rows))
     model.table_ = encoding.stored()
     with file_errors("write", output):
         model.save(output)
@@ -106,7 +114,9 @@ def _target_column(table: Table, name: str | None) -> Column:
     if name is None and not table.sparse:
         raise InputError(f"name the column of {table.source} to predict with --target COLUMN")
     column = table.find("label" if name is None else name)
-    if column.missing.all():
+    if column.parts or column.kind == "nested":
+        raise InputError(f"the target {column.name!r} of {table.source} must hold single values")
+    if column.is_empty:
         raise InputError(f"the target {column.name!r} of {table.source} is empty")
     return column
 
@@ -136,26 +146,19 @@ def _training_rows(
     table: Table, target: Column, selection: Selection, numeric: bool
 ) -> tuple[Samples, Column]:
     """The features and the target, in the rows that have both."""
-    matched, ignored = match_columns([table], selection.columns, selection.ignore, target=target)
-    if not matched[0].columns:
+    if len(table.columns) == 1:
         raise InputError(f"{table.source} has no column left to predict {target.name!r} from")
-    if not selection.columns:
-        matched = without_counters(matched, ignored)
     known = rows_with_target(table, target, numeric=numeric, drop=selection.drop_missing)
-    rows = matched[0].take(np.isin(table.rows, known.rows))
-    schema, ignored = infer_schema([rows], ignored, requested=bool(selection.columns))
-    rows = schema.complete_rows(rows, selection.drop_missing)
+    samples = prepare_samples([table], selection, target=target)
+    if not known.all():
+        samples = samples.take([known])
+    if selection.drop_missing:
+        samples = samples.complete()
+    (rows,) = samples.tables
     if len(rows) < 2:
         raise InputError(
             f"{table.source} has {counted(len(rows), 'usable row')}; a model needs 2 or more"
         )
-    # A category that only dropped rows had is one that the model has never seen.
-    features = (
-        Feature(f.name, tuple(spellings([rows.find(f.name)]).values())) if f.categories else f
-        for f in schema.features
-    )
-    schema = replace(schema, features=tuple(features))
-    samples = Samples([rows], schema, ignored, [len(table) - len(rows)], 0)
     return samples, target.take(np.isin(table.rows, rows.rows))
 
 

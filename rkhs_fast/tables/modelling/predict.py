@@ -3,17 +3,35 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.models.storage import load
-from rkhs_fast.tables.messages import InputError, file_errors
+from rkhs_fast.tables.features.categories import MISSING
+from rkhs_fast.tables.features.schema import Schema
+from rkhs_fast.tables.messages import InputError, counted, file_errors, listing
 from rkhs_fast.tables.modelling.alignment import align, read_for
 from rkhs_fast.tables.modelling.encoding import Encoding, encoding_of
 from rkhs_fast.tables.modelling.target import Score, score
 from rkhs_fast.tables.table import Indices, ReadOptions, Table
+
+
+class Gaps(NamedTuple):
+    """By column, how many cells were missing, and how many held a category new to the model."""
+
+    missing: dict[str, int]
+    unseen: dict[str, int]
+
+    @property
+    def notice(self) -> str:
+        parts = [
+            f"{counted(sum(counts.values()), f'{what} cell')} in {listing(list(counts))}"
+            for what, counts in self._asdict().items()
+            if counts
+        ]
+        return f"Predicted in spite of {' and '.join(parts)}" if parts else ""
 
 
 @dataclass(frozen=True)
@@ -23,6 +41,7 @@ class Predicted:
     rows: Indices
     values: NDArray[Any]
     skipped: int
+    gaps: Gaps
     score: Score | None
 
 
@@ -31,15 +50,19 @@ def run_predict(model_path: str, path: str, how: ReadOptions, drop_missing: bool
         model = load(model_path)
     encoding = encoding_of(model, model_path)
     vars(model).pop("feature_names_in_", None)  # matched here, so the model gets a bare matrix
-    table = read_for(encoding, path, how)
+    table, features = read_for(encoding, path, how), encoding.schema.features
     rows = align(encoding, table, drop_missing)
-    rows = encoding.schema.complete_rows(rows, drop_missing, can_ignore=False)
+    if drop_missing:
+        rows = rows.take(~np.logical_or.reduce([feature.gaps(rows) for feature in features]))
+    elif encoding.target is None:
+        _refuse_gaps(encoding.schema, rows)
     if not len(rows):
         raise InputError(f"{path} has no row that the model can use")
     values, found = predictions_of(model, encoding, rows), None
-    if len(rows.columns) > len(encoding.schema.features):
-        found = score(rows.columns[-1], values, classes=hasattr(model, "classes_"))
-    return Predicted(rows.rows, values, len(table) - len(rows), found)
+    if len(rows.columns) > len(features):
+        found = score(model, rows.columns[-1], values)
+    gaps = gaps_in(encoding.schema, rows)
+    return Predicted(rows.rows, values, len(table) - len(rows), gaps, found)
 
 
 def predictions_of(model: Any, encoding: Encoding, table: Table) -> NDArray[Any]:
@@ -54,3 +77,26 @@ def predictions_of(model: Any, encoding: Encoding, table: Table) -> NDArray[Any]
             f"{table.source}, row {table.rows[faulty.argmax()]}: the prediction overflows"
         )
     return values
+
+
+def gaps_in(schema: Schema, table: Table) -> Gaps:
+    missing, unseen = {}, {}
+    for feature in schema.features:
+        is_missing = is_unknown = feature.gaps(table)
+        if feature.categories:
+            is_missing = is_unknown & table.find(feature.name).missing
+            if MISSING in feature.categories:
+                is_missing = feature.values(table) == feature.categories.index(MISSING)
+        missing[feature.name] = int(is_missing.sum())
+        unseen[feature.name] = int((is_unknown & ~is_missing).sum())
+    return Gaps(*({name: n for name, n in counts.items() if n} for counts in (missing, unseen)))
+
+
+def _refuse_gaps(schema: Schema, table: Table) -> None:
+    """A model that was saved from Python does not know its columns' medians."""
+    for feature in schema.features:
+        if (gaps := feature.gaps(table)).any():
+            raise InputError(
+                f"{table.place(int(gaps.argmax()), table.find(feature.name))}: the model needs a "
+                "number here. Pass --drop-missing to skip such rows"
+            )

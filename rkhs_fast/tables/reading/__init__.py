@@ -13,7 +13,7 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 
-from rkhs_fast.tables.messages import InputError, file_errors
+from rkhs_fast.tables.messages import InputError, file_errors, reading_advice
 from rkhs_fast.tables.reading.headers import refuse_shared_first_row
 from rkhs_fast.tables.reading.marks import Reading, settle_mark
 from rkhs_fast.tables.reading.npy import read_npy
@@ -49,8 +49,8 @@ def _read_file(path: str, options: ReadOptions) -> Reading:
             reading = _read(path, gzip.GzipFile(fileobj=file) if is_gzip else file, options)
     except UnicodeError:
         raise InputError(
-            f"{path} is not {options.encoding} text: name its encoding, "
-            "as in --encoding cp1252 or --encoding utf-16"
+            f"{path} is not {options.encoding} text: "
+            + reading_advice("name its encoding, as in --encoding cp1252 or --encoding utf-16")
         ) from None
     except IsADirectoryError:
         raise InputError(f"{path} is a folder: name one file, or join its parts into one") from None

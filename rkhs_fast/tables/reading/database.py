@@ -18,12 +18,15 @@ from duckdb import DuckDBPyConnection, DuckDBPyRelation
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.data.rounding import reaches_inexact_integers
 from rkhs_fast.runtime.config import get_config
-from rkhs_fast.tables.cells import number_pattern
+from rkhs_fast.tables.arrays import as_written
+from rkhs_fast.tables.cells import CODE, fold, number_pattern
 from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.table import Column
 
 _NUMERIC_TYPES = ("int", "integer", "float", "double", "decimal")
+_WORDY_SHARE = 0.01  # of cells. With fewer words than that, a column holds numbers and typos.
 
 
 @contextmanager
@@ -77,7 +80,7 @@ def fetch_columns(
         f"coalesce(list_position(getvariable('words{n}'), coalesce(#{n + 1}, '')), 0) - 1"
         for n in coded
     ]
-    fetched = _fetch(
+    fetched = fetch(
         cells.project(", ".join(f"{each} AS n{n}" for n, each in enumerate(casts + places)))
     )
     columns = [
@@ -108,6 +111,41 @@ def fetch_columns(
         replace(column, float_bytes=4) if kind.id == "float" else column
         for column, kind in zip(columns, cells.types, strict=True)
     ]
+
+
+def with_spellings(
+    cells: DuckDBPyRelation, columns: list[Column], verbatim: Sequence[str], *, padded: bool = True
+) -> list[Column]:
+    """Add the text of the numbers that may be labels: those in `verbatim` columns, those among
+    words, and codes such as 0042. `padded` says whether any number may have a leading zero.
+    """
+    numeric = {n: c for n, c in enumerate(columns) if len(c.filled_numbers)}
+    suspects = [
+        n
+        for n, column in numeric.items()
+        if (padded or reaches_inexact_integers(column.filled_numbers)) and column.is_whole
+    ]
+    coded = set()
+    if suspects:
+        tests = (f"bool_or(regexp_full_match(#{n + 1}::VARCHAR, '{CODE}'))" for n in suspects)
+        (found,) = cells.aggregate(", ".join(tests)).fetchall()
+        coded = {n for n, is_coded in zip(suspects, found, strict=True) if is_coded}
+    named = set(map(fold, verbatim))
+    wanted = [n for n, c in numeric.items() if n in coded or fold(c.name) in named or _is_wordy(c)]
+    if not wanted:
+        return columns
+    texts = fetch(cells.project(", ".join(f"#{n + 1}::VARCHAR AS text{n}" for n in wanted)))
+    columns = list(columns)
+    for n, text in zip(wanted, texts, strict=True):
+        written = as_written(columns[n].name, text.tolist())
+        columns[n] = replace(columns[n], written=written, kind="codes" if n in coded else "")
+    return columns
+
+
+def _is_wordy(column: Column) -> bool:
+    if column.codes is None:
+        return False
+    return bool(np.mean((column.codes >= 0) & ~column.missing) >= _WORDY_SHARE)
 
 
 def marked_numerals(cells: DuckDBPyRelation) -> list[str]:
@@ -144,12 +182,12 @@ def _with_words(
         # `translate` deletes a third mark, for which it has no replacement.
         {"pattern": number_pattern(decimal), "marks": ",−." if decimal == "," else ".−"},
     )
-    words, values = _fetch(
+    words, values = fetch(
         database.sql(
             "SELECT CASE WHEN isfinite(number) THEN '' ELSE word END, number FROM vocabulary"
         )
     )
-    rows, entries = _fetch(
+    rows, entries = fetch(
         database.sql(
             f"SELECT words.rowid AS row, vocabulary.rowid AS entry "
             f"FROM words JOIN vocabulary ON {field} = word"
@@ -163,5 +201,5 @@ def _with_words(
     return Column(name, numbers, codes, words[is_word].tolist())
 
 
-def _fetch(relation: DuckDBPyRelation) -> list[NDArray[Any]]:
+def fetch(relation: DuckDBPyRelation) -> list[NDArray[Any]]:
     return [np.asanyarray(values) for values in relation.fetchnumpy().values()]

@@ -12,7 +12,13 @@ from duckdb import ConversionException, DuckDBPyConnection, DuckDBPyRelation, Er
 
 from rkhs_fast.tables.cells import decimal_mark, fits_either_mark
 from rkhs_fast.tables.messages import InputError
-from rkhs_fast.tables.reading.database import connect, fetch_columns, literal_path, marked_numerals
+from rkhs_fast.tables.reading.database import (
+    connect,
+    fetch_columns,
+    literal_path,
+    marked_numerals,
+    with_spellings,
+)
 from rkhs_fast.tables.reading.dialect import NO_SEPARATOR, find_dialect
 from rkhs_fast.tables.reading.headers import Heading, find_heading
 from rkhs_fast.tables.reading.marks import Reading
@@ -59,7 +65,7 @@ def _read(
     if not data:
         raise InputError(f"{file.name} has no rows of data")
     lines, marks = survey(file, heading.skipped)
-    parser = _Parser(database, file, dialect, heading, lines)
+    parser = _Parser(database, file, dialect, heading, lines, options.verbatim, "0" in marks)
     decimal = options.decimal or decimal_mark(chain.from_iterable(data))
     try:
         reading = parser.read(data, decimal, marks)
@@ -85,6 +91,8 @@ class _Parser:
     dialect: Dialect
     heading: Heading
     lines: int
+    verbatim: Sequence[str]
+    padded: bool
     numbers: Indices | None = None
 
     def read(self, data: Sequence[Sequence[str]], decimal: str | None, marks: set[str]) -> Reading:
@@ -153,6 +161,7 @@ class _Parser:
             )
         except ConversionException:  # a word, below the first lines
             columns = fetch_columns(self.database, self._cells(), names, decimal)
+        columns = with_spellings(self._cells(), columns, self.verbatim, padded=self.padded)
         count, numbers = len(columns[0].numbers), self.numbers
         if numbers is None and count == self.lines:
             numbers = np.arange(skipped + 1, skipped + count + 1)

@@ -8,7 +8,7 @@ from itertools import chain, filterfalse, islice, pairwise
 from typing import NamedTuple
 
 from rkhs_fast.tables.cells import is_missing, is_numeral
-from rkhs_fast.tables.messages import InputError
+from rkhs_fast.tables.messages import InputError, reading_advice
 from rkhs_fast.tables.reading.records import TextRow, ragged, usual_width
 from rkhs_fast.tables.table import ReadOptions, Table
 
@@ -209,5 +209,6 @@ def refuse_shared_first_row(tables: Sequence[Table]) -> None:
 
 def _question(path: str, row: int) -> InputError:
     return InputError(
-        f"{path}, row {row} could be column names or data: pass --header or --no-header"
+        f"{path}, row {row} could be column names or data: "
+        + reading_advice("pass --header or --no-header")
     )

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rkhs_fast.tables.messages import InputError
+from rkhs_fast.tables.messages import InputError, reading_advice
 from rkhs_fast.tables.table import Table
 
 
@@ -45,7 +45,7 @@ def settle_mark(reading: Reading, readings: Sequence[Reading]) -> Table:
             position = int(doubtful.argmax())
             raise InputError(
                 f"{table.place(position, column)}: '{column.numbers[position]:.3f}' could be "
-                f"{column.text(position)} or {rival.text(position)}. Name the decimal mark with "
-                "--decimal point or --decimal comma"
+                f"{column.text(position)} or {rival.text(position)}: "
+                + reading_advice("name the decimal mark with --decimal point or --decimal comma")
             )
     return table

@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from rkhs_fast.tables.arrays import column_of
 from rkhs_fast.tables.messages import InputError
-from rkhs_fast.tables.table import Column, Table, position_names
+from rkhs_fast.tables.table import Table, position_names
 
 
 def read_npy(path: str, file: Any) -> Table:
@@ -26,7 +27,7 @@ def read_npy(path: str, file: Any) -> Table:
         names = position_names(len(vectors))
     if any(vector.ndim != 1 for vector in vectors):
         raise InputError(f"{path} has shape {array.shape}, but a table has 1 or 2 dimensions")
-    if any(vector.dtype.kind not in ("biufUM" if fields else "biuf") for vector in vectors):
+    if any(vector.dtype.kind not in ("biufUMm" if fields else "biuf") for vector in vectors):
         raise InputError(f"{path} holds {array.dtype}, not real numbers")
     texts = (
         vector.astype(vector.dtype.newbyteorder("="))
@@ -35,4 +36,4 @@ def read_npy(path: str, file: Any) -> Table:
     )
     if any((text.view(np.uint32) > sys.maxunicode).any() for text in texts):
         raise InputError(f"cannot read {path} as NPY: its text is damaged")
-    return Table.numbered(path, list(map(Column.of_array, names, vectors)), named=bool(fields))
+    return Table.numbered(path, list(map(column_of, names, vectors)), named=bool(fields))

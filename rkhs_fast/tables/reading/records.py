@@ -14,7 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rkhs_fast.runtime.memory import in_units
-from rkhs_fast.tables.messages import InputError, counted
+from rkhs_fast.tables.messages import InputError, counted, reading_advice
 
 LONGEST_ROW = 2_000_000
 """In bytes. DuckDB's buffers grow with it."""
@@ -106,7 +106,8 @@ def checked_numbers(file: TextFile, dialect: Dialect, skipped: int, width: int) 
 def ragged(name: str, row: TextRow, width: int) -> InputError:
     return InputError(
         f"{name}, row {row.number} has {counted(len(row.cells), 'field')}, but the table has "
-        f"{counted(width, 'column')}. Correct it, or describe the file with --sep or --skip"
+        f"{counted(width, 'column')}. Correct it, or "
+        + reading_advice("describe the file with --sep or --skip")
     )
 
 
@@ -116,7 +117,7 @@ def too_long(name: str, number: int) -> InputError:
 
 def survey(file: TextFile, skipped: int) -> tuple[int, set[str]]:
     """Count the lines after the first few, up to the last that is not empty. Also say which occur
-    there among points, commas, quotation marks and underscores between digits."""
+    there among points, commas, quotation marks, underscores between digits, and leading zeros."""
     breaks, trailing, marks = 0, 0, set[str]()
     with file.open("rb") as stream:
         is_split = all(b"\r" not in stream.readline().rstrip() for _ in range(skipped))
@@ -129,4 +130,13 @@ def survey(file: TextFile, skipped: int) -> tuple[int, set[str]]:
             marks.update(mark for mark in '.,"' if mark not in marks and mark.encode() in block)
             if b"_" in block and _CODE.search(block):
                 marks.add("_")
+            if "0" not in marks and _has_leading_zero(block):
+                marks.add("0")
     return breaks - trailing + 1, marks
+
+
+def _has_leading_zero(block: bytes) -> bool:
+    """Whether a zero comes before a digit, and after neither a digit nor one of "-./"."""
+    text = np.frombuffer(b"\n" + block, np.uint8)
+    is_start = text[:-2] - np.uint8(ord("-")) > ord("9") - ord("-")  # lower bytes wrap around
+    return bool((is_start & (text[1:-1] == ord("0")) & (text[2:] - np.uint8(ord("0")) < 10)).any())

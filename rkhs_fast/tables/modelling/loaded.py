@@ -1,0 +1,103 @@
+"""A model from the fit job, as Python sees it."""
+
+from __future__ import annotations
+
+import os
+import warnings
+from typing import Any
+
+from numpy.typing import NDArray
+
+from rkhs_fast.aliases import Array
+from rkhs_fast.models import storage
+from rkhs_fast.tables.messages import InputError
+from rkhs_fast.tables.modelling.alignment import align, read_for
+from rkhs_fast.tables.modelling.encoding import describes_a_table, encoding_of
+from rkhs_fast.tables.modelling.predict import gaps_in, predictions_of
+from rkhs_fast.tables.modelling.target import score
+from rkhs_fast.tables.table import Column, ReadOptions, Table
+
+
+def load(path: str | os.PathLike[str]) -> Any:
+    """Read a model that `save` or `rkhs-fast fit` wrote, in this release or an earlier one.
+
+    No code in the file is run. A model from `fit` comes back as a `TableModel`, which takes raw
+    rows. Any other is the estimator that was saved.
+    """
+    model = storage.load(path)
+    return TableModel(model, os.fspath(path)) if describes_a_table(model) else model
+
+
+class TableModel:
+    """An estimator, and the encoding of the table that it was fitted to.
+
+    Its methods take a frame, a dict of columns, an array or a path, with or without the target.
+
+    Attributes:
+        estimator: The model of the encoded rows. Its attributes, such as `classes_`, and its other
+            methods are available here too.
+    """
+
+    def __init__(self, estimator: Any, source: str = "the model") -> None:
+        encoding_of(estimator, source)  # refuses a damaged description now
+        self.estimator = estimator
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Return each row's class, or its value in the target's own units."""
+        return predictions_of(self.estimator, self._encoding, self._rows(X))
+
+    def encode(self, X: Any) -> Array:
+        """Return the rows as `estimator` takes them."""
+        return self._encoding.encode(self._rows(X))  # type: ignore[no-any-return]
+
+    def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
+        """Return the accuracy or R², against `y` or else the target column of `X`."""
+        rows = self._rows(X)
+        truth = self._target_in(rows) if y is None else _table(y, "y").columns[0]
+        if len(truth.numbers) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows, but y has {len(truth.numbers):,}")
+        predictions = predictions_of(self.estimator, self._encoding, rows)
+        found = score(self.estimator, truth, predictions, sample_weight) or {}
+        value = found.get("accuracy", found.get("r2"))
+        return float("nan") if value is None else value
+
+    def fit(self, *arguments: Any, **keywords: Any) -> Any:
+        """Fit a new estimator with the same parameters, to plain numbers, and return it."""
+        return self.estimator.__sklearn_clone__().fit(*arguments, **keywords)
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "estimator" or (name.startswith("__") and not name.startswith("__sklearn")):
+            raise AttributeError(name)  # unpickling asks before there is an estimator
+        found = getattr(self.estimator, name)
+        if name == "decision_function":
+            return lambda X: found(self.encode(X))
+        return found
+
+    def __repr__(self) -> str:
+        return f"TableModel({self.estimator!r}, target={self._encoding.target.name!r})"
+
+    @property
+    def _encoding(self) -> Any:
+        return encoding_of(self.estimator, "the model")
+
+    def _rows(self, source: Any) -> Table:
+        encoding = self._encoding
+        if isinstance(source, str | os.PathLike):
+            table = read_for(encoding, os.fspath(source), ReadOptions())
+        else:
+            table = _table(source, "X")
+        rows = align(encoding, table, drop=False)
+        if notice := gaps_in(encoding.schema, rows).notice:
+            warnings.warn(notice, stacklevel=3)
+        return rows
+
+    def _target_in(self, rows: Table) -> Column:
+        if len(rows.columns) == len(self._encoding.schema.features):
+            raise InputError(f"X has no column {self._encoding.target.name!r}, so y is needed")
+        return rows.columns[-1]
+
+
+def _table(source: Any, name: str) -> Table:
+    from rkhs_fast.tables.sources import as_tables  # imports narwhals
+
+    return as_tables([source], [name])[0]
