@@ -37,7 +37,7 @@ def column_of(name: str, values: NDArray[Any]) -> Column:
         parts = columns_of([name] * values.shape[1], values + 0.0 if kind != "f" else values)
         return replace(parts[0], parts=tuple(parts))
     if values.ndim > 1 or kind in "cV":
-        return _unusable(name, len(values))
+        return unusable(name, len(values))
     if kind == "b":
         codes = np.ma.filled(values.astype(np.int32), 2)
         return Column.of_words(name, ["false", "true", ""], codes)
@@ -64,7 +64,8 @@ def _text(cell: Any) -> str:
     return "" if cell is None else cell.name if isinstance(cell, Enum) else str(cell)
 
 
-def _unusable(name: str, length: int) -> Column:
+def unusable(name: str, length: int) -> Column:
+    """A column of records, or of lists that are no vectors."""
     return replace(Column.of_words(name, ["..."], np.zeros(length, np.int32)), kind="nested")
 
 
@@ -82,7 +83,7 @@ def _of_objects(name: str, cells: list[Any]) -> Column:
     if any(issubclass(each, _VECTORS) for each in types):
         return _of_vectors(name, cells)
     if any(each.__hash__ is None for each in types):
-        return _unusable(name, len(cells))
+        return unusable(name, len(cells))
     written = as_written(name, cells)
     if any(issubclass(each, dt.timedelta | dt.time) for each in types):
         return replace(written.with_words_read(seconds_in), kind="duration")
@@ -97,17 +98,17 @@ def _of_vectors(name: str, cells: list[Any]) -> Column:
     lengths = np.array([len(cell) if isinstance(cell, _VECTORS) else 0 for cell in cells])
     ((length, count),) = Counter(lengths[lengths > 0].tolist()).most_common(1) or [(0, 0)]
     if not length or count < _USUAL_LENGTH_SHARE * np.count_nonzero(lengths):
-        return _unusable(name, len(cells))
+        return unusable(name, len(cells))
     fits = lengths == length
     vectors = [_filled(cell) for cell, fit in zip(cells, fits, strict=True) if fit]
     try:
         stacked = np.array(vectors)
         if stacked.ndim != 2 or stacked.dtype.kind not in "biufO":
-            return _unusable(name, len(cells))
+            return unusable(name, len(cells))
         matrix = np.full((len(cells), length), np.nan, _float_of(stacked))
         matrix[fits] = stacked
     except (TypeError, ValueError):
-        return _unusable(name, len(cells))
+        return unusable(name, len(cells))
     odd = ~fits
     odd[odd] = [not is_missing(_text(cells[at])) for at in np.flatnonzero(odd)]
     parts = [part.with_word("another length", odd) for part in column_of(name, matrix).parts]
@@ -116,7 +117,7 @@ def _of_vectors(name: str, cells: list[Any]) -> Column:
 
 def _filled(vector: Any) -> Any:
     if isinstance(vector, np.ma.MaskedArray):
-        return vector.astype(_float_of(vector)).filled(np.nan)
+        return np.ma.filled(vector.astype(_float_of(vector)), np.nan)
     return vector
 
 

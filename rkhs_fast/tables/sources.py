@@ -53,7 +53,8 @@ def _in_memory(source: Any, name: str) -> Table:
     if isinstance(data, nw.LazyFrame):
         data = data.collect()
     if isinstance(data, nw.DataFrame):
-        columns, named = _of_frame(data), data.columns != list(range(len(data.columns)))
+        columns = _of_frame(data)
+        named = any(label != at for at, label in enumerate[Any](data.columns))
     elif isinstance(data, nw.Series):
         named = data.name not in (None, "")
         columns = [_of_series(str(data.name) if named else "0", data)]
@@ -79,11 +80,12 @@ def _wrapped(source: Any) -> Any:
 
 
 def _of_frame(frame: nw.DataFrame[Any]) -> list[Column]:
-    names, series = list(map(str, frame.columns)), list(frame.iter_columns())
-    if series and frame.implementation.is_pandas() and all(s.dtype == nw.Float64 for s in series):
-        # A frame may wrap a row-major array, which is slow to check column by column.
-        if not any(each.to_numpy().flags.contiguous for each in series):
-            return columns_of(names, frame.to_numpy())
+    names = list(map(str, frame.columns))
+    series = [frame.get_column(name) for name in frame.columns]
+    are_floats = frame.implementation.is_pandas() and all(s.dtype == nw.Float64 for s in series)
+    # A frame may wrap a row-major array, which is slow to check column by column.
+    if are_floats and not any(each.to_numpy().flags.contiguous for each in series):
+        return columns_of(names, frame.to_numpy())
     return list(map(_of_series, names, series))
 
 

@@ -111,7 +111,7 @@ class Column:
         """The places of the words that some cell holds."""
         if self.codes is None:
             return []
-        return np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()  # type: ignore[no-any-return]
+        return np.flatnonzero(np.bincount(self.codes + 1)[1:]).tolist()
 
     @cached_property
     def sample(self) -> list[str]:
@@ -136,11 +136,9 @@ class Column:
     def _spelled(self, number: float) -> str:
         if self.kind == "clock" and -6e10 < number < 2.5e11:  # the years that Python has
             return str(datetime(1970, 1, 1) + timedelta(seconds=number))
-        return number_text(
-            float(str(np.float32(number)))
-            if self.float_bytes == 4 and abs(number) < 1e38
-            else number
-        )
+        if self.float_bytes == 4 and abs(number) < 1e38:
+            number = float(str(np.float32(number)))  # 0.1, and not 0.10000000149
+        return number_text(number)
 
     def is_alone(self, position: int) -> bool:
         """Whether no other cell holds the same number or word."""
@@ -174,7 +172,9 @@ class Column:
         renumbered = np.full(len(values), -1, np.int32)
         renumbered[kept] = np.arange(len(kept))
         codes = renumbered[self.codes] if len(kept) else None
-        return replace(self, numbers=numbers, codes=codes, words=[self.words[at] for at in kept])
+        return replace(
+            self, numbers=numbers, codes=codes, words=[self.words[at] for at in kept.tolist()]
+        )
 
     def with_word(self, word: str, rows: Mask) -> Column:
         """The column with this word in these rows."""

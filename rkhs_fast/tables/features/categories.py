@@ -16,7 +16,10 @@ MISSING = "(missing)"
 """The one word for every kind of empty cell."""
 
 _SYMBOL = re.compile(r"(?=.{2,4}$).*[a-z][A-Z].*")  # in mW or kB, the case carries meaning
-_WHOLE = re.compile(r"^\+?(-?\d+)(\.0)?$")
+_WHOLE = re.compile(r"^\+?(-?\d+)(\.0+)?$")
+
+_Groups = dict[tuple[str, str], list[str]]
+"""Texts, by their key and by the spelling, if any, that sets them apart from others with it."""
 
 
 class Categories(NamedTuple):
@@ -39,26 +42,34 @@ def find_categories(
     counts = sum(tallies, Counter[str]())
     key = _key_for(counts)
     values = {*named, *(() if key is _boolean_key else _marker_like_codes(counts))}
-    groups: dict[tuple[str, str], list[str]] = {}
+    groups: _Groups = {}
     for text in counts:
         is_value = text.strip() in values and is_missing(text)
-        groups.setdefault((fold(text) if is_value else key(text), ""), []).append(text)
-    for (shared, _), texts in list(groups.items()) if exact else ():
-        if shared != MISSING and any(
-            len({t.strip() for t in texts if t in n}) > 1 for n in tallies
-        ):
-            for text in groups.pop((shared, "")):
-                groups.setdefault((shared, text.strip()), []).append(text)
-    ordered = sorted(groups.items())
+        group = (fold(text), text.strip()) if is_value else (key(text), "")
+        groups.setdefault(group, []).append(text)
+    ordered = sorted((_told_apart(groups, tallies) if exact else groups).items())
     merged = [tuple(sorted(texts)) for (k, _), texts in ordered if k != MISSING and len(texts) > 1]
     is_respelled = key is _boolean_key and bool(merged) and len(columns) > 1
     labels = tuple(
-        shared
-        if shared == MISSING or is_respelled
-        else max(texts, key=lambda text: (counts[text], text)).strip()
-        for (shared, _), texts in ordered
+        own or (shared if shared == MISSING or is_respelled else _commonest(texts, counts))
+        for (shared, own), texts in ordered
     )
     return Categories(labels, [sum(counts[t] for t in texts) for _, texts in ordered], merged)
+
+
+def _told_apart(groups: _Groups, tallies: Sequence[Counter[str]]) -> _Groups:
+    """Split each group of which one table has several spellings."""
+    split: _Groups = {}
+    for (shared, own), texts in groups.items():
+        spellings = ({text.strip() for text in texts if text in tally} for tally in tallies)
+        are_apart = shared != MISSING and max(map(len, spellings)) > 1
+        for text in texts:
+            split.setdefault((shared, text.strip() if are_apart else own), []).append(text)
+    return split
+
+
+def _commonest(texts: Sequence[str], counts: Counter[str]) -> str:
+    return max(texts, key=lambda text: (counts[text], text)).strip()
 
 
 def places_among(labels: Sequence[str], column: Column) -> Indices:

@@ -74,5 +74,5 @@ def is_clock(column: Column, is_duration: bool) -> bool:
 
 def _runs(numbers: Array) -> bool:
     """Whether they move one way, but for a few rows that came late."""
-    ups, downs = np.sum(numbers[1:] > numbers[:-1]), np.sum(numbers[1:] < numbers[:-1])
-    return bool(max(ups, downs) >= _FEWEST_TICKS * max(min(ups, downs), 1))
+    ups, downs = int(np.sum(numbers[1:] > numbers[:-1])), int(np.sum(numbers[1:] < numbers[:-1]))
+    return max(ups, downs) >= _FEWEST_TICKS * max(min(ups, downs), 1)

@@ -191,7 +191,7 @@ def _number_cells(columns: Sequence[Column]) -> Cells:
     if not (words := sorted(set(used))):
         return Cells(numbers, None, [])
     places = {word: place for place, word in enumerate(words)}
-    codes = [
+    codes: list[Indices] = [
         np.full(len(column.numbers), -1, np.int32)
         if column.codes is None
         else np.array([*(places.get(name, -1) for name in names), -1], np.int32)[column.codes]

@@ -155,11 +155,7 @@ def _by_index(encoding: Encoding, table: Table, drop: bool) -> Table:
                 raise InputError(
                     f"{table.place(int((column.numbers != 0).argmax()), column)}: the model "
                     f"knows only the indices {indices[0]} to {indices[-1]}"
-                    + (
-                        ""
-                        if outside.all()
-                        else ". `rkhs-fast predict --drop-missing` skips such rows"
-                    )
+                    + ("" if outside.all() else ". The command's --drop-missing skips such rows")
                 )
     table = with_indices(table.take(~outside), indices)
     return table if is_indexed else _renamed(table, ["label", *encoding.columns])

@@ -70,9 +70,7 @@ def run_fit(table: Table, selection: Selection, options: FitOptions, output: str
     """Fit a model to the table, and save it."""
     kernel, column = options.kernel, _target_column(table, options.target)
     categorical = any(column in table.called(name) for name in selection.categorical)
-    name, reason = (
-        (options.model, "as asked") if options.model else choose_model(column, categorical)
-    )
+    name, reason = choose_model(column, options.model, categorical)
     parameters = _parameters(name, reason, options)
     has_numbers = not (options.model or categorical) and kind_of([column]) == "numbers"
     samples, column = _training_rows(table, column, selection, name != "svc" or has_numbers)
@@ -89,9 +87,8 @@ def run_fit(table: Table, selection: Selection, options: FitOptions, output: str
     del x
     if name == "svc":
         y, merged = class_labels(column, exact=categorical)
-        samples = replace(
-            samples, merged=samples.merged | ({column.name: merged} if merged else {})
-        )
+        if merged:
+            samples = replace(samples, merged=samples.merged | {column.name: merged})
     else:
         y = quantities(column)
         target = Target(column.name, *(each.item() for each in _scales(y[:, None])))

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from rkhs_fast.data.samples import checked_weights
 from rkhs_fast.tables.cells import number_text, seconds_in
 from rkhs_fast.tables.features.categories import MISSING, places_among
-from rkhs_fast.tables.features.faults import refuse_units, refuse_unread_numbers
+from rkhs_fast.tables.features.faults import refuse_unread_numbers
 from rkhs_fast.tables.features.kinds import kind_of
 from rkhs_fast.tables.features.schema import Feature
 from rkhs_fast.tables.messages import InputError, counted, shortened
@@ -32,8 +32,10 @@ class Target(NamedTuple):
     divisor: float = 1.0
 
 
-def choose_model(column: Column, categorical: bool) -> tuple[str, str]:
+def choose_model(column: Column, asked: str | None, categorical: bool) -> tuple[str, str]:
     """The model that suits this target, and why."""
+    if asked:
+        return asked, "as asked"
     if categorical:
         return "svc", "the target is categorical"
     if (kind := kind_of([column])) == "categories":
@@ -61,8 +63,12 @@ def rows_with_target(table: Table, column: Column, *, numeric: bool, drop: bool)
     if numeric:
         feature = Feature(column.name, time="duration")
         refuse_unread_numbers(feature, [alone], signs=True)
-        refuse_units(feature, [alone])
-        gaps = feature.gaps(alone)
+        if (gaps := feature.gaps(alone)).all():
+            at = int(column.missing.argmin())
+            raise InputError(
+                f"{table.place(at, column)}: {shortened(column.text(at))!r} is not a finite "
+                "number. Remove any units from the target, or pass --model svc if it holds classes"
+            )
     else:
         labels = Feature.of_categories(column.name, [column])[0].categories
         gaps = np.array([label == MISSING for label in labels])[places_among(labels, column)]

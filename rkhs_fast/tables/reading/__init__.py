@@ -7,6 +7,7 @@ import gzip
 import io
 import shutil
 import tempfile
+import zipfile
 import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
@@ -17,7 +18,6 @@ from rkhs_fast.tables.messages import InputError, file_errors, reading_advice
 from rkhs_fast.tables.reading.headers import refuse_shared_first_row
 from rkhs_fast.tables.reading.marks import Reading, settle_mark
 from rkhs_fast.tables.reading.npy import read_npy
-from rkhs_fast.tables.reading.parquet import read_parquet
 from rkhs_fast.tables.reading.records import LONGEST_ROW, TextFile, too_long
 from rkhs_fast.tables.reading.svmlight import is_svmlight, read_svmlight
 from rkhs_fast.tables.reading.totals import refuse_totals
@@ -44,27 +44,51 @@ def read_tables(paths: Sequence[str], options: Sequence[ReadOptions]) -> list[Ta
 
 def _read_file(path: str, options: ReadOptions) -> Reading:
     try:
-        with Path(path).open("rb") as file:
-            is_gzip = file.peek(2).startswith(b"\x1f\x8b")
-            reading = _read(path, gzip.GzipFile(fileobj=file) if is_gzip else file, options)
+        if Path(path).is_dir():
+            reading = _read_parquet(path, options)
+        else:
+            with Path(path).open("rb") as file, _unpacked(path, file) as content:
+                reading = _read(path, content, options)
     except UnicodeError:
         raise InputError(
             f"{path} is not {options.encoding} text: "
             + reading_advice("name its encoding, as in --encoding cp1252 or --encoding utf-16")
         ) from None
-    except IsADirectoryError:
-        raise InputError(f"{path} is a folder: name one file, or join its parts into one") from None
-    except (OSError, EOFError, zlib.error) as error:
+    except (OSError, EOFError, zlib.error, zipfile.BadZipFile) as error:
         raise InputError(f"cannot read {path}: {getattr(error, 'strerror', 0) or error}") from None
     if not len(reading.table):
         raise InputError(f"{path} has no rows of data")
     return reading
 
 
-def _read(path: str, file: io.BufferedReader | gzip.GzipFile, options: ReadOptions) -> Reading:
+def _unpacked(path: str, file: io.BufferedReader) -> Any:
+    if file.peek(4).startswith(b"\x1f\x8b"):
+        return gzip.GzipFile(fileobj=file)
+    if not (file.peek(4).startswith(b"PK\x03\x04") and zipfile.is_zipfile(path)):
+        return file
+    archive = zipfile.ZipFile(file)
+    members = [name for name in archive.namelist() if not name.endswith("/")]
+    members = [name for name in members if not name.startswith("__MACOSX/")]
+    if len(members) != 1:
+        raise InputError(
+            f"{path} is a workbook or an archive of {len(members)} files: save one table as CSV"
+        )
+    try:
+        return archive.open(members[0])
+    except RuntimeError as error:  # a password, or an unknown method of compression
+        raise InputError(f"cannot read {path}: {error}") from None
+
+
+def _read_parquet(path: str, options: ReadOptions) -> Reading:
+    from rkhs_fast.tables.reading.parquet import read_parquet  # imports DuckDB
+
+    return Reading(read_parquet(path, options))
+
+
+def _read(path: str, file: Any, options: ReadOptions) -> Reading:
     start, wanted = file.peek(8), options.format
     if wanted == "parquet" or (wanted is None and start.startswith(b"PAR1") and _is_binary(start)):
-        return Reading(read_parquet(path, options))
+        return _read_parquet(path, options)
     if wanted == "npy" or (wanted is None and start.startswith(b"\x93NUMPY")):
         return Reading(read_npy(path, file))
     if start.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"\xfd7zXZ", b"BZh9", b"(\xb5/\xfd")):
@@ -91,14 +115,14 @@ def _is_binary(start: bytes) -> bool:
 
 @contextmanager
 def _in_utf_8(path: str, file: Any, encoding: str) -> Iterator[TextFile]:
-    """DuckDB reads UTF-8, and more than once. A pipe or another encoding has to be copied."""
+    """DuckDB reads UTF-8, and more than once. Pipes, ZIPs and other encodings are copied."""
     try:
         is_utf_8 = codecs.lookup(encoding).name in ("utf-8", "utf-8-sig")
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
         raise InputError(f"there is no text encoding {encoding!r}") from None
     with text, ExitStack() as cleanup:
-        if is_utf_8 and Path(path).is_file():
+        if is_utf_8 and Path(path).is_file() and not isinstance(file, zipfile.ZipExtFile):
             yield TextFile(path, Path(path), isinstance(file, gzip.GzipFile))
             return
         with file_errors("copy", f"{path} to {tempfile.gettempdir()} (TMPDIR sets this folder)"):

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array
 from rkhs_fast.data.rounding import reaches_inexact_integers
 from rkhs_fast.runtime.config import get_config
+from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.tables.arrays import as_written
 from rkhs_fast.tables.cells import CODE, fold, number_pattern
 from rkhs_fast.tables.messages import InputError
@@ -50,6 +51,12 @@ def connect(path: str, kind: str) -> Iterator[DuckDBPyConnection]:
             if "interrupted" in str(error):  # how DuckDB reports Ctrl-C
                 raise KeyboardInterrupt from None
             raise
+
+
+def require_room(path: str, rows: int, columns: int) -> None:
+    """A small compressed file may hold a huge table."""
+    purpose = f"holding the {rows:,} rows of {path}"
+    require_memory(8 * rows * (columns + 1), purpose, "use a sample of them")
 
 
 def literal_path(path: str | Path) -> str:

@@ -17,6 +17,7 @@ from rkhs_fast.tables.reading.database import (
     fetch_columns,
     literal_path,
     marked_numerals,
+    require_room,
     with_spellings,
 )
 from rkhs_fast.tables.reading.dialect import NO_SEPARATOR, find_dialect
@@ -30,6 +31,7 @@ from rkhs_fast.tables.reading.records import (
     TextFile,
     checked_numbers,
     filled_rows,
+    rows_of,
     survey,
 )
 from rkhs_fast.tables.table import Column, Indices, Mask, ReadOptions, Table, position_names
@@ -65,6 +67,7 @@ def _read(
     if not data:
         raise InputError(f"{file.name} has no rows of data")
     lines, marks = survey(file, heading.skipped)
+    require_room(file.name, lines, heading.width)
     parser = _Parser(database, file, dialect, heading, lines, options.verbatim, "0" in marks)
     decimal = options.decimal or decimal_mark(chain.from_iterable(data))
     try:
@@ -172,7 +175,25 @@ class _Parser:
                 f"{self.file.name} has {len(numbers):,} rows, but {count:,} could be read: "
                 "look for a stray quotation mark"
             )
-        return _without_blanks(Table(self.file.name, columns, numbers, given is not None))
+        table = _without_empty_columns(Table(self.file.name, columns, numbers, given is not None))
+        return table.take(~self._blank_rows(table))
+
+    def _blank_rows(self, table: Table) -> Mask:
+        """The rows that only space out the table, as opposed to those whose values are missing."""
+        if any(column.codes is None for column in table.columns):
+            return np.zeros(len(table), bool)
+        if not table.columns:
+            return np.ones(len(table), bool)
+        empty = np.array(list(map(_empty_cells, table.columns)))
+        if not (blank := np.asarray(empty.all(axis=0))).any():
+            return blank
+        if self.heading.width == 1:  # pandas writes a missing value as "", and not as a blank line
+            with self.file.open() as lines:
+                rows = rows_of(self.file.name, map(str.strip, lines), self.dialect)
+                return blank & ~np.isin(table.rows, [row.number for row in rows if row.cells])
+        # Where every column has gaps, some rows have nothing else. Only the last are padding.
+        is_patchy = empty[:, ~blank].any(axis=1).all()
+        return np.logical_and.accumulate(blank[::-1])[::-1] if is_patchy else blank
 
 
 def _plain_columns(rows: Sequence[Sequence[str]], decimal: str | None) -> set[int]:
@@ -190,18 +211,12 @@ def _few_words(rows: Sequence[Sequence[str]]) -> list[list[str]]:
     return [sorted(words) if len(words) <= _FEW_WORDS else [] for words in found]
 
 
-def _without_blanks(table: Table) -> Table:
-    """Leave out blank rows, and the columns that trailing separators make."""
+def _without_empty_columns(table: Table) -> Table:
+    """Leave out the columns that trailing separators make."""
     kept = list(table.columns)
     while kept and not (table.named and kept[-1].name) and _empty_cells(kept[-1]).all():
         kept.pop()
-    table = replace(table, columns=kept)
-    if any(column.codes is None for column in kept):  # a column of numbers alone has no blank
-        return table
-    blank = np.ones(len(table), bool)
-    for column in kept:
-        blank &= _empty_cells(column)
-    return table.take(~blank)
+    return replace(table, columns=kept)
 
 
 def _empty_cells(column: Column) -> Mask:
