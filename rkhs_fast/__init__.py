@@ -6,6 +6,8 @@ Names are imported on first use, so that `import rkhs_fast` and the command's he
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from rkhs_fast import old_names
+
 if TYPE_CHECKING:
     from rkhs_fast import kernels as kernels
     from rkhs_fast import plot as plot
@@ -46,6 +48,8 @@ if TYPE_CHECKING:
     from rkhs_fast.theory.counterexamples import counterexample as counterexample
 
 __version__ = "0.1.0"
+
+old_names.register()
 
 _SUBMODULES = {
     "bounds": "theory.bounds",

@@ -5,7 +5,6 @@ from __future__ import annotations
 from rkhs_fast import __version__
 from rkhs_fast.cli.printing import print_blocks, print_json
 from rkhs_fast.cli.report import caveats, column_fields, rows_used
-from rkhs_fast.distances.hsic import DELTA_KERNEL
 from rkhs_fast.tables.independence import Dependence
 from rkhs_fast.tables.messages import counted, listing
 
@@ -13,7 +12,7 @@ from rkhs_fast.tables.messages import counted, listing
 def print_dependence(found: Dependence, as_json: bool) -> None:
     samples, (x, y), result, alpha, seed = found
     (table,), count = samples.tables, len(result.null_distribution)
-    kernels = ["equal classes" if each is DELTA_KERNEL else each for each in result.kernel]
+    kernels = result._shown_kernels
     if as_json:
         document = {
             "dependent": result.pvalue <= alpha,

@@ -110,6 +110,11 @@ class Merged:
         masses = p * float(total_y), q * float(total_x)
         return cls(points, signed_mass, float(total_x * total_y), labels, masses)
 
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        if "surplus" in state:  # pickled by the first release
+            state["signed_mass"] = state.pop("surplus")
+        vars(self).update(state)
+
     def plan(self, sources: NDArray[Any], sinks: NDArray[Any], moved: Array) -> Any:
         """Turn moves of the signed mass between distinct points into a plan between the rows."""
         with importing():

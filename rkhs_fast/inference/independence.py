@@ -13,6 +13,7 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.rows import Pool, reordered, side_by_side
 from rkhs_fast.data.samples import ROUNDING
 from rkhs_fast.distances.hsic import (
+    DELTA_KERNEL,
     KernelVariable,
     as_pairs,
     hsic_terms,
@@ -86,6 +87,7 @@ def hsic_test(
         method=how,
         rank=rank,
         _depths=(first.points.shape[1], second.points.shape[1]),
+        _on_classes=tuple(each is DELTA_KERNEL for each in kernels),
         **max_statistic_test(
             statistics[None], np.array([tolerance]), [kernels], complete=how == "exact"
         ),

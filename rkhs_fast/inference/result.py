@@ -110,8 +110,11 @@ class TwoSampleResult(TestResult):
         return self._describe("MMD two-sample test", "MMD²", "splits", str(self.kernel))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class IndependenceResult(TestResult):
     """The outcome of `hsic_test`. Its `kernel` is the pair (`kernel_x`, `kernel_y`)."""
+
+    _on_classes: tuple[bool, ...] = (True, True)  # older pickles lack it, so the kernel decides
 
     @property
     def hsic(self) -> float:
@@ -135,8 +138,15 @@ class IndependenceResult(TestResult):
     def kernel_y(self) -> Kernel:
         return self.kernel[1]  # type: ignore[no-any-return]
 
+    @property
+    def _shown_kernels(self) -> list[Any]:
+        return [
+            "equal classes" if on_classes and kernel == DELTA_KERNEL else kernel
+            for kernel, on_classes in zip(self.kernel, self._on_classes, strict=True)
+        ]
+
     def __repr__(self) -> str:
-        x, y = ("equal classes" if each is DELTA_KERNEL else each for each in self.kernel)
+        x, y = self._shown_kernels
         return self._describe("HSIC independence test", "HSIC", "pairings", f"{x} and {y}")
 
 

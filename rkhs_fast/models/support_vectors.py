@@ -16,6 +16,7 @@ from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.parameters import checked_number
 from rkhs_fast.models.base import Groups, KernelModel
 from rkhs_fast.models.kernel_choice import choose_kernel
+from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.memory import share_of_memory
 from rkhs_fast.solvers.in_memory import Stored
 from rkhs_fast.solvers.matrices import KernelMatrix, OnPoints
@@ -63,7 +64,8 @@ class SupportVectorModel(KernelModel):
             raise AttributeError("coef_ is only available when using a linear kernel")
         self._require_fitted()
         centred = factor * (self.support_vectors_ - self.origin_)
-        return self._by_function(lambda among, coefficients: coefficients @ centred[among])
+        with blas_threads(1):
+            return self._by_function(lambda among, coefficients: coefficients @ centred[among])
 
     @property
     def margin_(self) -> Array:

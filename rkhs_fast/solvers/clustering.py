@@ -50,14 +50,14 @@ def cluster(matrix: KernelMatrix, weights: Array, search: Search, rank: int | No
     on to the matrix itself.
     """
     size = len(matrix)
-    most = rank or max(_SEARCH_RANK, _SEARCH_RANK_A_CLUSTER * search.clusters)
-    needed = 8 * size * (min(most, size) + 7 * search.clusters + 20)
+    max_rank = rank or max(_SEARCH_RANK, _SEARCH_RANK_A_CLUSTER * search.clusters)
+    needed = 8 * size * (min(max_rank, size) + 7 * search.clusters + 20)
     require_memory(needed, "clustering", "lower n_clusters or rank")
     passes = size**2 * (matrix.entry_flops + 4 * search.clusters) * (rank is None)
-    expect(seconds_for(passes + size * min(most, size) ** 2))
+    expect(seconds_for(passes + size * min(max_rank, size) ** 2))
     if rank is None and isinstance(matrix := held_if_cheaper(matrix), Stored):
         return _best_start(matrix, weights, search)
-    factor = pivoted_cholesky(matrix, weights, most)
+    factor = pivoted_cholesky(matrix, weights, max_rank)
     if rank is not None:
         factor.definite()
     if not len(factor.pivots):  # the diagonal is 0

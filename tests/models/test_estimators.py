@@ -1,5 +1,6 @@
 """What all estimators promise."""
 
+import gzip
 import json
 import pickle
 import warnings
@@ -141,6 +142,19 @@ def test_the_other_estimators_files_in_format_1_still_give_what_they_gave(name, 
     model = rk.load(Path(__file__).parent / "format_1" / f"{name}.npz")
     apply = model.predict if hasattr(model, "predict") else model.transform
     np.testing.assert_allclose(np.ravel(apply(np.array([[1, 1], [4, 4]]))), expected, atol=1e-6)
+
+
+def test_pickled_results_from_the_first_release_still_work():
+    """Never write the file again."""
+    with gzip.open(Path(__file__).parent / "format_1/results.pickle.gz") as file:
+        saved = pickle.load(file)
+    for result, value, points, witness, plan in saved["metrics"].values():
+        assert result.value == value
+        np.testing.assert_allclose(result.witness(points), witness, atol=1e-9)
+        if plan is not None:
+            np.testing.assert_allclose(result.plan.toarray(), plan, atol=1e-12)
+    assert [repr(result) for result, _ in saved["printed"]] == [t for _, t in saved["printed"]]
+    assert saved["config"].memory_bytes == 1e6
 
 
 def test_pickles_from_the_first_release_give_what_they_gave():

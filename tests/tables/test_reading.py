@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import itertools
 import os
 import subprocess
 import sys
@@ -307,3 +308,19 @@ def test_tables_survive_saving_and_reading(
     table = read(path)
     assert list(zip(*cells(table).values(), strict=True)) == rows
     assert table.rows.tolist() == list(range(len(above) + 1, len(above) + len(rows) + 1))
+
+
+@pytest.mark.parametrize("title", ["# note", '"Best" wines'])
+@pytest.mark.parametrize("header", ["g,m", 'g,"m\n(kg)"'])
+def test_any_mixture_of_line_ends_gives_the_same_cells(title, header, save):
+    lines = [title, header, "ab,1", "cd,2", "ef,3"]
+    for ends in itertools.product(["\n", "\r\n", "\r"], repeat=3):
+        table = read(save("".join(map(str.__add__, lines, [*ends, ends[1], ends[0]]))))
+        assert list(cells(table).values()) == [["ab", "cd", "ef"], [1, 2, 3]], ends
+
+
+def test_options_for_text_are_refused_on_other_formats(save):
+    with pytest.raises(InputError, match="are for text tables"):
+        read(save("1 1:0.5 2:1\n-1 1:2 2:3\n"), skip=1)
+    with pytest.raises(InputError, match="is not an NPY file"):
+        read(save("a,b\n1,2\n"), format="npy")

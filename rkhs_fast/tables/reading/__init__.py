@@ -5,20 +5,18 @@ from __future__ import annotations
 import codecs
 import gzip
 import io
-import shutil
-import tempfile
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from rkhs_fast.tables.messages import InputError, file_errors
+from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.reading.headers import refuse_shared_first_row
 from rkhs_fast.tables.reading.marks import Reading, settle_mark
 from rkhs_fast.tables.reading.npy import read_npy
 from rkhs_fast.tables.reading.parquet import read_parquet
-from rkhs_fast.tables.reading.records import LONGEST_ROW, TextFile, too_long
+from rkhs_fast.tables.reading.records import LONGEST_ROW, TextFile, copy_of, too_long
 from rkhs_fast.tables.reading.svmlight import is_svmlight, read_svmlight
 from rkhs_fast.tables.reading.totals import refuse_totals
 from rkhs_fast.tables.table import ReadOptions, Table
@@ -35,6 +33,8 @@ def read_tables(paths: Sequence[str], options: Sequence[ReadOptions]) -> list[Ta
     readings = list(map(_read_file, paths, options))
     tables = [settle_mark(reading, readings) for reading in readings]
     texts = [table for table, reading in zip(tables, readings, strict=True) if reading.separator]
+    if not texts and any(each.skip or each.separator for each in options):
+        raise InputError(f"--skip and --sep are for text tables, and {paths[0]} is not one")
     for table in texts:
         refuse_totals(table)
     if all(each.header is None for each in options):
@@ -97,15 +97,12 @@ def _in_utf_8(path: str, file: Any, encoding: str) -> Iterator[TextFile]:
         text = io.TextIOWrapper(file, encoding)
     except LookupError:
         raise InputError(f"there is no text encoding {encoding!r}") from None
-    with text, ExitStack() as cleanup:
+    with text:
         if is_utf_8 and Path(path).is_file():
             yield TextFile(path, Path(path), isinstance(file, gzip.GzipFile))
             return
-        with file_errors("copy", f"{path} to {tempfile.gettempdir()} (TMPDIR sets this folder)"):
-            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rkhs-fast-"))
-            with Path(folder, "table").open("w", encoding="utf-8") as copy:
-                shutil.copyfileobj(text, copy)
-        yield TextFile(path, Path(copy.name), False)
+        with copy_of(path, text) as copy:
+            yield copy
 
 
 def _head(file: TextFile, skipped: int) -> list[str]:

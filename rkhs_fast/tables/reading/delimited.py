@@ -23,6 +23,7 @@ from rkhs_fast.tables.reading.records import (
     QuoteError,
     TextFile,
     checked_numbers,
+    copy_of,
     filled_rows,
     survey,
 )
@@ -33,6 +34,10 @@ _FEW_WORDS = 32
 _SPLIT_AT_SPACES = """
     CASE WHEN len(regexp_extract_all(coalesce(#1, ''), '"[^"]*"|[^ \t]+')) IN (0, {width})
     THEN regexp_extract_all(#1, '"[^"]*"|[^ \t]+') ELSE error('a row has another width') END"""
+
+
+class _LostRowsError(InputError):
+    """A strict read finds no rows, and raises nothing, if the skipped lines mislead it."""
 
 
 def read_delimited(file: TextFile, head: Sequence[str], options: ReadOptions) -> Reading:
@@ -59,11 +64,14 @@ def _read(
     if not data:
         raise InputError(f"{file.name} has no rows of data")
     lines, marks = survey(file, heading.skipped)
+    if "\r" in marks:  # among other line ends, DuckDB would lose the character after each
+        with file.open() as text, copy_of(file.name, text) as copy:
+            return _read(database, copy, head, options)
     parser = _Parser(database, file, dialect, heading, lines)
     decimal = options.decimal or decimal_mark(chain.from_iterable(data))
     try:
         reading = parser.read(data, decimal, marks)
-    except Error:
+    except (Error, _LostRowsError):
         reading = parser.lenient().read(data, decimal, marks)
     if '"' in marks:
         refuse_swallowed_rows(reading.table, dialect.separator, heading.width)
@@ -159,7 +167,7 @@ class _Parser:
         elif numbers is None:
             numbers = np.array(checked_numbers(self.file, self.dialect, skipped, width))
         if len(numbers) != count:
-            raise InputError(
+            raise _LostRowsError(
                 f"{self.file.name} has {len(numbers):,} rows, but {count:,} could be read: "
                 "look for a stray quotation mark"
             )

@@ -14,6 +14,8 @@ from rkhs_fast.tables.table import Column, Table, position_names
 
 def read_npy(path: str, file: Any) -> Table:
     """Read a vector, a matrix whose rows are points, or a vector of records."""
+    if not file.peek(8).startswith(np.lib.format.MAGIC_PREFIX):
+        raise InputError(f"{path} is not an NPY file: leave out --format")
     try:
         array = np.load(file, allow_pickle=False)
     except (ValueError, SyntaxError, TokenError) as error:  # the header is a Python literal

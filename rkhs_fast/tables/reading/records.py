@@ -5,8 +5,11 @@ from __future__ import annotations
 import csv
 import gzip
 import re
+import shutil
+import tempfile
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any, NamedTuple
@@ -14,7 +17,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rkhs_fast.runtime.memory import in_units
-from rkhs_fast.tables.messages import InputError, counted
+from rkhs_fast.tables.messages import InputError, counted, file_errors
 
 LONGEST_ROW = 2_000_000
 """In bytes. DuckDB's buffers grow with it."""
@@ -37,6 +40,17 @@ class TextFile(NamedTuple):
         opener: Any = gzip.open if self.is_gzip else open
         file: IO[Any] = opener(self.path, mode, encoding="utf-8-sig" if mode == "rt" else None)
         return file
+
+
+@contextmanager
+def copy_of(name: str, text: IO[str]) -> Iterator[TextFile]:
+    """The text in a temporary file: in UTF-8, and with one kind of line end."""
+    with ExitStack() as cleanup:
+        with file_errors("copy", f"{name} to {tempfile.gettempdir()} (TMPDIR sets this folder)"):
+            folder = cleanup.enter_context(tempfile.TemporaryDirectory(prefix="rkhs-fast-"))
+            with Path(folder, "table").open("w", encoding="utf-8") as copy:
+                shutil.copyfileobj(text, copy)
+        yield TextFile(name, Path(copy.name), False)
 
 
 class Dialect(NamedTuple):
@@ -116,13 +130,14 @@ def too_long(name: str, number: int) -> InputError:
 
 def survey(file: TextFile, skipped: int) -> tuple[int, set[str]]:
     """Count the lines after the first few, up to the last that is not empty. Also say which occur
-    there among points, commas, quotation marks and underscores between digits."""
+    there among points, commas, quotation marks, underscores between digits, and bare returns."""
     breaks, trailing, marks = 0, 0, set[str]()
     with file.open("rb") as stream:
-        is_split = all(b"\r" not in stream.readline().rstrip() for _ in range(skipped))
-        if not is_split:  # its lines end in bare returns
-            stream.seek(0)
-        while block := stream.read(_BLOCK_BYTES) + stream.readline(_BLOCK_BYTES):
+        if _has_bare_returns(b"".join(islice(stream, skipped))):
+            return 0, {"\r"}
+        while block := stream.read(_BLOCK_BYTES) + stream.readline(LONGEST_ROW):
+            if _has_bare_returns(block):
+                return 0, {"\r"}
             breaks += int(np.count_nonzero(np.frombuffer(block, np.uint8) == ord("\n")))
             ending = block[-64:]
             trailing = ending[len(ending.rstrip(b"\r\n")) :].count(b"\n")
@@ -130,3 +145,10 @@ def survey(file: TextFile, skipped: int) -> tuple[int, set[str]]:
             if b"_" in block and _CODE.search(block):
                 marks.add("_")
     return breaks - trailing + 1, marks
+
+
+def _has_bare_returns(block: bytes) -> bool:
+    if b"\r" not in block:
+        return False
+    codes = np.frombuffer(block, np.uint8)
+    return block.endswith(b"\r") or bool(((codes[:-1] == 13) & (codes[1:] != 10)).any())
