@@ -141,7 +141,10 @@ def _fit(layout: Indices, marginals: dict[int, Marginal], sample: Singles) -> Mo
         means,
         np.vstack([*scaled, *ranked, *residuals]).astype(np.float32),
         np.array(owners),
-        [Relation(c, partner, offset + a, offset + b, words) for c, partner, a, b, words in relations],
+        [
+            Relation(c, partner, offset + a, offset + b, words)
+            for c, partner, a, b, words in relations
+        ],
         whitening.astype(np.float32),
         (_whitening(linear @ covariance @ linear.T, 10 * _RIDGE) @ linear).astype(np.float32),
     )
@@ -169,7 +172,9 @@ def _coordinates(marginal: Marginal, covariance: Array) -> tuple[Array, Array]:
     for steps in slopes * is_inner if is_inner.any() else slopes, np.diff(ranks):
         weights = np.r_[steps / (steps.sum() or 1), np.zeros(len(words))][None]
         least = _LEAST_SPREAD_OF_INDICATORS if ramps == 1 else 1e-3
-        found.append(np.vstack([weights / max(_variance(weights, covariance) ** 0.5, least), words]))
+        found.append(
+            np.vstack([weights / max(_variance(weights, covariance) ** 0.5, least), words])
+        )
     return found[0], found[1]
 
 

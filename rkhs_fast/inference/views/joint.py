@@ -159,7 +159,9 @@ def _neighbours(
     positions: Singles, columns: Indices, sample: Singles, labels: Labels, rng: np.random.Generator
 ) -> dict[str, Array]:
     mates = {"equal rows": 0, "close rows": 0.5, "nearby rows": labels.rows**0.5 / 4}
-    streams = dict(zip(mates, map(np.random.default_rng, rng.integers(1 << 62, size=3)), strict=True))
+    streams = dict(
+        zip(mates, map(np.random.default_rng, rng.integers(1 << 62, size=3)), strict=True)
+    )
 
     def view(name: str) -> dict[str, Array]:
         if mates[name]:

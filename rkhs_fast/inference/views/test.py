@@ -124,7 +124,10 @@ class _Test:
         rng: np.random.Generator,
     ) -> None:
         self._splits, self._labels, self._rank, self._rng = splits, Labels(splits), rank, rng
-        self._first_size, self._sides = sizes[0], slice(None, None, 1 if sizes[0] <= sizes[1] else -1)
+        self._first_size, self._sides = (
+            sizes[0],
+            slice(None, None, 1 if sizes[0] <= sizes[1] else -1),
+        )
         order = splits.order(rng)  # it numbers the smaller sample's rows first
         self._order = order if sizes[0] <= sizes[1] else (order + sizes[0]) % sum(sizes)
         self._places = [(c, k) for c, column in enumerate(columns) for k in range(len(column))]
@@ -184,7 +187,9 @@ class _Test:
     def _weighted(self, found: dict[str, Array], table: dict[str, float], share: float) -> Array:
         return weights.weighted(found, table, share) if found else self._labels.nothing()
 
-    def _look(self, columns: list[int], labels: Labels, positions: Singles, order: Indices) -> _Look:
+    def _look(
+        self, columns: list[int], labels: Labels, positions: Singles, order: Indices
+    ) -> _Look:
         marginals = {at: self._marginals[at] for column in columns for at in self._members[column]}
         joint = view_jointly(marginals, positions, labels, self._rank, self._rng)
         residuals = {
@@ -227,7 +232,9 @@ class _Test:
         members = self._members[column]
         candidates = [(self._values[at][0], "values", at) for at in members]
         for name, view in ("residual", look.residuals), ("correlation", look.correlations):
-            candidates += [(view[at][0], name, at) for at in members if at in view and not by_values]
+            candidates += [
+                (view[at][0], name, at) for at in members if at in view and not by_values
+            ]
         _, name, at = max(candidates)
         histogram = self._marginals[at].histogram
         verdict = Verdict(
