@@ -42,6 +42,9 @@ if TYPE_CHECKING:
     from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
     from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
     from rkhs_fast.tables.modelling.loaded import load as load
+    from rkhs_fast.tables.comparing import ColumnChange as ColumnChange
+    from rkhs_fast.tables.comparing import Comparison as Comparison
+    from rkhs_fast.tables.comparing import compare as compare
     from rkhs_fast.theory import bounds as bounds
     from rkhs_fast.theory import risk as risk
     from rkhs_fast.theory import spectral as spectral
@@ -81,6 +84,7 @@ _EXPORTS = {
     "models.svm": ("SVC", "SVR"),
     "solvers.errors": ("TimeLimitError", "UnfinishedError"),
     "tables.modelling.loaded": ("load",),
+    "tables.comparing": ("ColumnChange", "Comparison", "compare"),
     "theory.counterexamples": ("counterexample",),
 }
 _HOMES = {name: module for module, names in _EXPORTS.items() for name in names}

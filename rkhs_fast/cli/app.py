@@ -10,6 +10,8 @@ from rkhs_fast import __version__
 from rkhs_fast.cli import options
 from rkhs_fast.cli.running import run
 
+_EXIT_FOR_A_LARGE_EFFECT = 3
+
 app = Typer(
     add_completion=False,
     no_args_is_help=True,
@@ -46,7 +48,9 @@ def compare(
     ] = None,
     columns: options.OnlyColumns = None,
     ignore: options.Ignore = None,
-    drop_missing: options.DropMissing = False,
+    categorical: options.Categorical = None,
+    fail_above: options.FailAbove = None,
+    drop_missing: options.DropMissingFromKernel = False,
     file_format: options.Format = None,
     encoding: options.Encoding = None,
     sep: options.Separator = None,
@@ -81,7 +85,7 @@ def compare(
     from rkhs_fast.cli.kernel_choice import parse_kernel
     from rkhs_fast.cli.picture import check_picture, save_picture
     from rkhs_fast.cli.report import print_comparison
-    from rkhs_fast.tables.compare import run_comparison
+    from rkhs_fast.tables.comparing import run_comparison
     from rkhs_fast.tables.reading import read_tables
     from rkhs_fast.tables.samples import Selection, prepare_samples
     from rkhs_fast.tables.testing import TestOptions
@@ -94,6 +98,7 @@ def compare(
         drop_missing,
         by,
         options.names_in(groups),
+        options.names_in(categorical),
     )
     paths = [first] if second is None else [first, second]
     how = options.read_options(
@@ -102,21 +107,21 @@ def compare(
     if plot is not None:
         check_picture(plot, *paths)
 
-    def work() -> None:
+    def work() -> bool:
         samples = prepare_samples(read_tables(paths, how), selection)
-        if drop_missing:
-            samples = samples.complete()
-        comparison = run_comparison(samples, test, metrics, raw_units, always_rows=as_json)
+        comparison = run_comparison(samples, test, drop_missing=drop_missing, always_rows=as_json)
         # The picture comes first, since a closed pipe ends the command. If it fails, the report
         # is still due.
         try:
             if plot is not None:
                 save_picture(comparison, plot)
         finally:
-            print_comparison(comparison, as_json)
+            print_comparison(comparison, as_json, metrics, raw_units, drop_missing)
+        return fail_above is not None and comparison.differ and comparison.effect >= fail_above
 
     settings = {"threads": threads, "precision": precision, "device": device, "memory": memory}
-    run(work, mpi, checkpoint=checkpoint, **settings)
+    if run(work, mpi, checkpoint=checkpoint, **settings):
+        raise Exit(_EXIT_FOR_A_LARGE_EFFECT)
 
 
 @app.command()

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from sklearn.datasets import load_breast_cancer
 
-from rkhs_fast.tables.compare import Comparison, run_comparison
+from rkhs_fast.tables.comparing import Comparison, run_comparison
 from rkhs_fast.tables.samples import Selection, prepare_samples
 from rkhs_fast.tables.table import Column, Table
 from rkhs_fast.tables.testing import TestOptions

@@ -5,7 +5,7 @@ from __future__ import annotations
 from rkhs_fast import __version__
 from rkhs_fast.cli.encoding_notes import encoding_fields, encoding_lines
 from rkhs_fast.cli.printing import print_blocks, print_json
-from rkhs_fast.cli.report import caveats, column_fields, rows_used
+from rkhs_fast.tables.accounts import caveats, column_fields, rows_used
 from rkhs_fast.tables.independence import Dependence
 from rkhs_fast.tables.messages import counted, listing
 

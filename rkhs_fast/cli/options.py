@@ -35,6 +35,19 @@ DropMissing = Annotated[
     bool,
     Option("--drop-missing", help="Drop rows with a missing or non-numeric cell among numbers."),
 ]
+DropMissingFromKernel = Annotated[
+    bool,
+    Option("--drop-missing", help="For --kernel, --bandwidth and --metric: drop incomplete rows."),
+]
+FailAbove = Annotated[
+    float | None,
+    Option(
+        min=0,
+        max=1,
+        metavar="EFFECT",
+        help="Exit with code 3 if the tables differ by this share of rows or more, as in 0.05.",
+    ),
+]
 
 
 class FormatName(StrEnum):
@@ -86,7 +99,7 @@ def _bandwidth(default: str) -> Any:
     )
 
 
-Kernel = Annotated[str | None, _kernel("Gaussians at a ladder of bandwidths")]
+Kernel = Annotated[str | None, _kernel("no single kernel, but many views of the rows")]
 Bandwidth = Annotated[str | None, _bandwidth("the median distance")]
 ModelKernel = Annotated[str | None, _kernel("gaussian")]
 ModelBandwidth = Annotated[str | None, _bandwidth("chosen from the data")]

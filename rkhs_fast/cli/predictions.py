@@ -8,7 +8,8 @@ import re
 import sys
 from typing import IO
 
-from rkhs_fast.cli.printing import printable, tell
+from rkhs_fast.cli.printing import tell
+from rkhs_fast.tables.layout import printable
 from rkhs_fast.runtime.files import replacing
 from rkhs_fast.tables.messages import counted, file_errors
 from rkhs_fast.tables.modelling.predict import Predicted

@@ -1,36 +1,20 @@
-"""Lines and grids on standard output. Nothing in them is read as markup or as a control code."""
+"""Reports on standard output, and messages on standard error."""
 
 from __future__ import annotations
 
 import json
+import shutil
 import sys
 from collections.abc import Iterable
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any
 
+from rkhs_fast.tables.layout import Block, as_text, printable
 
-class TextTable(NamedTuple):
-    headings: list[str]
-    rows: list[list[str]]
-
-
-Block: TypeAlias = str | TextTable
+_WIDTH_OF_A_FILE = 120
 
 
 def print_blocks(blocks: Iterable[Block]) -> None:
-    from rich.console import Console
-    from rich.table import Column, Table
-    from rich.text import Text
-
-    console = Console()
-    for block in blocks:
-        if isinstance(block, str):
-            console.print(Text(printable(block)), soft_wrap=True)
-            continue
-        headings = (Column(Text(printable(text)), overflow="fold") for text in block.headings)
-        table = Table(*headings, box=None)
-        for row in block.rows:
-            table.add_row(*(Text(printable(text)) for text in row))
-        console.print(table)
+    print(as_text(blocks, shutil.get_terminal_size((_WIDTH_OF_A_FILE, 0)).columns), flush=True)
 
 
 def print_json(document: dict[str, Any]) -> None:
@@ -40,8 +24,3 @@ def print_json(document: dict[str, Any]) -> None:
 def tell(message: str) -> None:
     """Write one line to standard error."""
     print(printable(message), file=sys.stderr)
-
-
-def printable(text: str) -> str:
-    """Spell out control characters, which a terminal would otherwise obey."""
-    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)

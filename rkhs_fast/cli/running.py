@@ -14,7 +14,7 @@ from rkhs_fast.runtime.config import Config, using
 from rkhs_fast.tables.messages import InputError
 
 
-def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
+def run(work: Callable[[], Any], mpi: bool = False, **settings: Any) -> Any:
     """Under MPI, rank 0 reads, prints and writes. The others only compute for it."""
     try:
         Config(**settings)
@@ -26,7 +26,7 @@ def run(work: Callable[[], None], mpi: bool = False, **settings: Any) -> None:
         tell("warning: without --mpi, each rank does the whole job by itself")
     with using(**settings):
         try:
-            _together(work) if mpi else work()
+            return _together(work) if mpi else work()
         except Exception:
             if mpi and settings["comm"].rank:
                 raise Exit(1) from None
@@ -47,11 +47,11 @@ def _world() -> Any:
     return comm
 
 
-def _together(work: Callable[[], None]) -> None:
+def _together(work: Callable[[], Any]) -> Any:
     from rkhs_fast.runtime.jobs import collective
 
     @collective
-    def command(arguments: list[str]) -> None:
-        work()
+    def command(arguments: list[str]) -> Any:
+        return work()
 
-    command(sys.argv[1:])
+    return command(sys.argv[1:])

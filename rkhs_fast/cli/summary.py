@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from rkhs_fast import __version__
 from rkhs_fast.cli.encoding_notes import encoding_fields, encoding_lines
 from rkhs_fast.cli.printing import print_blocks, print_json
-from rkhs_fast.cli.report import SCALINGS, column_fields, column_lines, rows_used
+from rkhs_fast.tables.accounts import SCALINGS, column_fields, column_lines, omissions, rows_used
 from rkhs_fast.tables.messages import listing
 from rkhs_fast.tables.modelling.fit import Fitted
 from rkhs_fast.tables.modelling.target import score_text
@@ -43,6 +43,7 @@ def _lines(fitted: Fitted) -> Iterator[str]:
     yield f"Target:   {fitted.target!r}" + (f", with classes {listing(classes)}" if classes else "")
     yield f"Data:     {rows_used(table, dropped, 'values')}"
     yield from column_lines(fitted.samples)
+    yield from omissions(fitted.samples)
     yield from encoding_lines(fitted.samples)
     yield f"Scaling:  {SCALINGS[fitted.scaling]}"
     yield f"Kernel:   {model.kernel_}"

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -43,6 +44,23 @@ def listing(names: Sequence[str], most: int = 12) -> str:
     """The first few names in quotes, and how many others there are."""
     shown = ", ".join(repr(shortened(name)) for name in names[:most])
     return shown if len(names) <= most else f"{shown} and {len(names) - most} more"
+
+
+def percent(share: float) -> str:
+    """With two digits or more, and never rounded to none or all."""
+    value = 100 * share
+    if 0 < value < 0.1:
+        return f"{value:.{math.ceil(-math.log10(value))}f}%"
+    if 99.5 <= value < 100:
+        return f"{min(value, 99.9):.1f}%"
+    return f"{value:.{0 if value >= 9.95 else 1}f}%"
+
+
+def number(value: float, exact: bool = False) -> str:
+    """Four digits or more, or for an `exact` value up to seven."""
+    return (
+        f"{value + 0.0:.0f}" if 1e4 <= abs(value) < 1e15 else f"{value + 0.0:.{7 if exact else 4}g}"
+    )
 
 
 def counted(count: int, noun: str) -> str:

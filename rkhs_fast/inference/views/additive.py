@@ -7,6 +7,7 @@ The inverse of these features' covariance holds every column's regression on all
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -114,8 +115,11 @@ def _fit(layout: Indices, marginals: dict[int, Marginal], sample: Singles) -> Mo
     precision = whitening.T @ whitening
 
     starts = np.flatnonzero(np.diff(columns, prepend=-1, append=-1))
-    blocks = {int(columns[a]): slice(a, b) for a, b in zip(starts[:-1], starts[1:], strict=True)}
-    scaled, ranked, owners, residuals, relations = [], [], [], [], []
+    blocks = {int(columns[a]): slice(a, b) for a, b in pairwise(starts)}
+    scaled: list[Array] = []
+    ranked: list[Array] = []
+    residuals: list[Array] = []
+    owners, relations = [], []
     for column, block in blocks.items():
         own, marginal = covariance[block, block], marginals[column]
         values, ranks = _coordinates(marginal, own)
@@ -123,7 +127,7 @@ def _fit(layout: Indices, marginals: dict[int, Marginal], sample: Singles) -> Mo
             found.append(np.zeros((len(coordinates), len(layout))))
             found[-1][:, block] = coordinates
         owners += [column] * len(values)
-        left = np.linalg.inv(precision[block, block])  # the covariance that the others leave
+        left = np.asarray(np.linalg.inv(precision[block, block]), float)  # what the others leave
         targets = _targets(marginal, own, left)
         unexplained = _variance(targets, left) / _variance(targets, own)
         if _LEAST_UNEXPLAINED < unexplained < _MOST_UNEXPLAINED:

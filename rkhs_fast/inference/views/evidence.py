@@ -49,7 +49,7 @@ class Labels:
     def gaps(self, sums: Array) -> NDArray[np.float32]:
         """From features' sums [bin, feature], the smaller sample's excess [feature, split]."""
         centred = sums - np.outer(np.diff(self.edges) / self.rows, sums.sum(axis=0))
-        return centred.astype(np.float32).T @ self._centred
+        return np.asarray(centred.astype(np.float32).T @ self._centred)
 
     def running_counts(self, table: NDArray[np.int32]) -> NDArray[np.int32]:
         """From counts [bin, cell], the smaller sample's rows below each cell [cell, split]."""
@@ -144,9 +144,9 @@ def _raise_to_ratios(
                 best[split] = max(best[split], gap * gap * scale)
         elif mass:
             ratios = np.empty(most + 1, np.float32)
-            for count in range(least, most + 1):
-                rest = mass - count
-                ratio = count * np.log(max(count, 1) / expected)
-                ratios[count] = (ratio + rest * np.log(max(rest, 1) / (mass - expected))) / outside
+            for part in range(least, most + 1):
+                rest = mass - part
+                ratio = part * np.log(max(part, 1) / expected)
+                ratios[part] = (ratio + rest * np.log(max(rest, 1) / (mass - expected))) / outside
             for split in range(len(best)):
                 best[split] = max(best[split], ratios[np.uint32(counts[split])])

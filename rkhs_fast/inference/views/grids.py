@@ -30,7 +30,7 @@ def equal_rows(positions: Singles, columns: Indices) -> NDArray[np.uint64]:
 def close_rows(
     positions: Singles, columns: Indices, sample: Singles, mates: float, rng: np.random.Generator
 ) -> NDArray[np.uint64]:
-    """Each row's cell in a few grids, in which it has about that many `mates` besides its copies."""
+    """Each row's cell in a few grids, where it has about that many `mates` besides copies."""
     rows, few = positions.shape[1], np.ascontiguousarray(sample[:, :_ROWS_TO_CHOOSE_FROM])
     copies = _pairs(equal_rows(few, columns)[0])
     allowed = copies + mates * few.shape[1] ** 2 / rows / 2
@@ -39,7 +39,7 @@ def close_rows(
         return (cuts + np.arange(len(columns))) // len(columns)
 
     def is_fine(cuts: int) -> bool:
-        return _pairs(_cells(few, turns, halvings(cuts), shifts)) <= allowed
+        return bool(_pairs(_cells(few, turns, halvings(cuts), shifts)) <= allowed)
 
     turns, shifts = rng.permutation(columns), rng.random(len(columns))
     cuts = bisect_left(range(_MOST_HALVINGS * len(columns)), True, 1, key=is_fine)

@@ -46,7 +46,7 @@ def _tally(keys: Indices, members: Indices, share: float, squares: Array, table:
         stop = start + 1
         while stop < len(keys) and keys[stop] >> bits == keys[start] >> bits:
             stop += 1
-        size, run = stop - start, np.int32(0)
+        size, run = stop - start, 0
         if size > 1:  # a row alone says nothing
             for at in range(start, stop):
                 run += 1

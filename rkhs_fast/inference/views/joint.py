@@ -116,7 +116,8 @@ def _most_varied(ranks: Singles, rng: np.random.Generator) -> Indices:
 
 def _squared_distances(points: Singles, landmarks: Singles) -> Singles:
     norms = np.square(points).sum(axis=1)
-    return np.maximum(norms[:, None] + norms[: len(landmarks)] - 2 * points @ landmarks.T, 0)
+    distances = norms[:, None] + norms[: len(landmarks)] - 2 * points @ landmarks.T
+    return np.asarray(np.maximum(distances, 0))
 
 
 def _bandwidths(distances: Singles) -> list[float]:

@@ -70,7 +70,8 @@ class Panel(NamedTuple):
 
     @classmethod
     def of(cls, models: list[Model], positions: Singles, start: int, stop: int) -> Panel:
-        features, coordinates, ranks, residuals = [], [], [], []
+        features, coordinates, ranks = [], [], []
+        residuals: list[Array] = []
         for model in models:
             features.append(model.features(positions, start, stop))
             outputs, count = model.weights @ features[-1], len(model.owners)
@@ -86,7 +87,7 @@ def bin_sums(plan: Plan, positions: Singles, edges: Indices) -> BinSums:
 
 
 class _SumsJob(Job):
-    """A task takes some thousands of rows, in few bins. Its partial result starts with its number."""
+    """A task takes some thousands of rows in few bins. Its partial sums follow its number."""
 
     def __init__(self, plan: Plan, positions: Singles, edges: Indices) -> None:
         self._plan, self._positions, self._edges = plan, positions, edges
@@ -95,7 +96,7 @@ class _SumsJob(Job):
         self._most_bins = min(2 * bins * step // rows + 2, bins)
         self._starts = [0]
         while (start := self._starts[-1]) < rows:
-            last = min(edges.searchsorted(start, "right") - 1 + self._most_bins, bins)
+            last = min(int(edges.searchsorted(start, "right")) - 1 + self._most_bins, bins)
             self._starts.append(min(start + step, int(edges[last])))
         self.task_count, self.workers = len(self._starts) - 1, get_config().thread_count
         self.cost = rows * (_CYCLES_A_FEATURE * features + _CYCLES_A_LANDMARK * plan.widths[2])
@@ -133,9 +134,9 @@ class _SumsJob(Job):
         products = [ranks[:, a:b] @ ranks[:, a:b].T for a, b in itertools.pairwise(edges.tolist())]
         sums.append(np.array(products)[:, *np.triu_indices(len(ranks), 1)])
 
-        points = panel.coordinates.T
+        points = np.ascontiguousarray(panel.coordinates.T, np.float64)
         matrix = Gram(self._formula, points, plan.landmarks, precision="single", device="cpu")
-        sums.extend(matrix.column_sums(edges))
+        sums.extend(matrix.column_sums(edges.astype(np.intp)))
 
         padded = np.full(MOST_CELLS, np.inf)
         for residuals, cut in zip(panel.residuals, plan.cuts, strict=True):

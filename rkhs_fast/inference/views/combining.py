@@ -217,8 +217,8 @@ class _Test:
 
     def _of_values(self, column: int) -> Array:
         parts = [self._values[at] for at in self._members[column]]
-        shifts = [self._marginals[at].evidence.get("shift") for at in self._members[column]]
-        if len(shifts := [each for each in shifts if each is not None]) > 1:  # a vector moves whole
+        found = [self._marginals[at].evidence for at in self._members[column]]
+        if len(shifts := [each["shift"] for each in found if "shift" in each]) > 1:  # a vector
             share = self._shares[self._members[column]].sum()
             parts.append(evidence.of_squares(np.sum(shifts, axis=0)) + math.log(share))
         return added(parts) if len(parts) > 1 else parts[0]
@@ -264,7 +264,7 @@ class _Test:
     def _by_sample(self, pooled: Indices) -> tuple[list[Indices], list[Indices]]:
         """Where each sample's rows are among some pooled ones, and their numbers within it."""
         is_first = pooled < self._first_size
-        places = [np.flatnonzero(is_first), np.flatnonzero(~is_first)]
+        places: list[Indices] = [np.flatnonzero(is_first), np.flatnonzero(~is_first)]
         return places, [pooled[places[0]], pooled[places[1]] - self._first_size]
 
     def _repeats(self) -> Repeats:

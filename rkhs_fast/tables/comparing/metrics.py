@@ -14,6 +14,7 @@ from rkhs_fast.distances.variation import total_variation
 from rkhs_fast.kernels import Kernel
 from rkhs_fast.solvers.errors import UnfinishedError
 from rkhs_fast.tables.messages import InputError
+from rkhs_fast.tables.samples import Samples
 from rkhs_fast.tables.testing import Scaling
 
 
@@ -26,9 +27,10 @@ class Measured(NamedTuple):
 
 
 def measure(
-    names: Sequence[str], pooled: Array, m: int, kernel: Kernel, scaling: Scaling, raw_units: bool
+    names: Sequence[str], samples: Samples, kernel: Kernel | None, scaling: Scaling, raw_units: bool
 ) -> dict[str, Measured]:
-    """Compute each named metric once. The MMD takes the test's kernel, and so its scaling."""
+    """Compute each named metric once. The MMD takes the test's kernel, or else the default one."""
+    pooled, m = samples.schema.encode(samples.tables), len(samples.tables[0])
     found = {}
     for name in dict.fromkeys(names):
         if name == "mmd":

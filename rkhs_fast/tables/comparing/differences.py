@@ -8,7 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.tables.features.schema import MISSING, Feature, Schema
+from rkhs_fast.tables.comparing.findings import word_counts
+from rkhs_fast.tables.features.schema import Cells
 from rkhs_fast.tables.samples import Samples
 from rkhs_fast.tables.table import Table
 
@@ -29,25 +30,19 @@ class Share(NamedTuple):
 class Difference(NamedTuple):
     """A distance from 0 (alike) to 1 (no overlap), and what is typical of each side."""
 
-    feature: Feature
     distance: float
     x: Quartiles | Share
     y: Quartiles | Share
 
 
-def column_differences(schema: Schema, x: Table, y: Table) -> list[Difference]:
-    """Return a difference for each column, the largest first."""
-    found = [
-        (_of_categories if feature.categories else _of_numbers)(
-            feature, feature.values(x), feature.values(y)
-        )
-        for feature in schema.features
-    ]
-    return sorted(found, key=lambda difference: -difference.distance)
+def difference_in(cells: Cells) -> Difference:
+    """Numbers are described without the cells that hold none, unless a side has only those."""
+    sides = [side[~np.isnan(side)] for side in cells.numbers or ()]
+    return _of_numbers(*sides) if sides and all(map(len, sides)) else _of_words(cells)
 
 
 def missing_differences(samples: Samples, alpha: float) -> dict[str, list[float]]:
-    """The columns whose share of missing numbers differs, which the test on whole rows cannot see.
+    """The columns whose share of missing numbers differs.
 
     Each gets a two-proportion test, at `alpha` over the number of such columns.
     """
@@ -62,17 +57,15 @@ def missing_differences(samples: Samples, alpha: float) -> dict[str, list[float]
     return found
 
 
-def _of_numbers(feature: Feature, x: Array, y: Array) -> Difference:
+def _of_numbers(x: Array, y: Array) -> Difference:
     """The Kolmogorov-Smirnov distance: the widest gap between the cumulative shares."""
-    x, y = (np.sort(side[~np.isnan(side)]) for side in (x, y))
-    if not (len(x) and len(y)):
-        return Difference(feature, 1.0, *(Share(MISSING, float(not len(side))) for side in (x, y)))
+    x, y = np.sort(x), np.sort(y)
     both = np.concatenate([x, y])
     order = both.argsort(kind="stable")  # which only merges the two runs
     values = both[order]
     gaps = np.cumsum(np.where(order < len(x), len(y), -len(x)))[:-1][values[1:] != values[:-1]]
     distance = float(np.abs(gaps).max(initial=0) / (len(x) * len(y)))
-    return Difference(feature, distance, _quartiles(x), _quartiles(y))
+    return Difference(distance, _quartiles(x), _quartiles(y))
 
 
 def _quartiles(values: Array) -> Quartiles:
@@ -80,11 +73,10 @@ def _quartiles(values: Array) -> Quartiles:
     return Quartiles(*(2 * np.quantile(values / 2, [0.25, 0.5, 0.75])).tolist())
 
 
-def _of_categories(feature: Feature, x: Array, y: Array) -> Difference:
+def _of_words(cells: Cells) -> Difference:
     """The total variation distance: half the sum of the gaps between the shares."""
-    count = len(feature.categories)
-    shares = [np.bincount(side.astype(np.intp), minlength=count) / len(side) for side in (x, y)]
-    gaps = np.abs(shares[0] - shares[1])
-    widest = int(gaps.round(12).argmax())  # two categories always tie, but for rounding
-    typical = (Share(feature.categories[widest], float(side[widest])) for side in shares)
-    return Difference(feature, float(gaps.sum() / 2), *typical)
+    shares = word_counts(cells) / [[len(codes)] for codes in cells.codes or ()]
+    gaps = shares[0] - shares[1]
+    widest = int(np.abs(gaps).round(12).argmax())  # two categories always tie, but for rounding
+    typical = (Share(cells.words[widest], float(side[widest])) for side in shares)
+    return Difference(float((np.abs(gaps).sum() + abs(gaps.sum())) / 2), *typical)

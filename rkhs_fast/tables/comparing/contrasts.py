@@ -1,0 +1,85 @@
+"""The sets of values on which two samples disagree most."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import xlogy
+
+from rkhs_fast.aliases import Array, Indices
+
+CLEAR = 8.0
+"""A log likelihood ratio that chance seldom gives, even among some thousands of ranges."""
+_FEW_GROUPS = 10
+
+
+class Contrast(NamedTuple):
+    """The cells `first` up to `stop`, with each sample's share in them.
+
+    Attributes:
+        score: The log likelihood ratio, with a bonus if the set is simple to describe.
+    """
+
+    first: int
+    stop: int
+    shares: tuple[float, float]
+    score: float
+
+    @property
+    def gap(self) -> float:
+        return abs(self.shares[0] - self.shares[1])
+
+
+def log_ratios(counts: Indices, sizes: Indices) -> Array:
+    """How much better two shares than one explain counts that are indexed [sample, set]."""
+
+    def fit(inside: Indices, size: int) -> Array:
+        outside = size - inside
+        return np.asarray(xlogy(inside, inside / size) + xlogy(outside, outside / size))
+
+    apart = fit(counts[0], sizes[0]) + fit(counts[1], sizes[1])
+    return apart - fit(counts.sum(axis=0), sizes.sum())
+
+
+def strongest_range(
+    counts: Indices, sizes: Indices, is_one_value: Indices
+) -> tuple[Contrast, float]:
+    """The most telling range of ordered cells, and the widest gap of any that is clear too."""
+    running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
+    firsts, stops = np.triu_indices(running.shape[1], 1)
+    inside = running[:, stops] - running[:, firsts]
+    ratios, shares = log_ratios(inside, sizes), inside / sizes[:, None]
+    is_tie = (stops == firsts + 1) & is_one_value[firsts]
+    is_end = (firsts == 0) | (stops == counts.shape[1])
+    # Of a set and its complement, the smaller is the one to name.
+    scores = ratios * (1 + 0.1 * is_end + 0.15 * is_tie) + 2 * (is_end | is_tie)
+    best = int((scores - 1e-3 * shares.sum(axis=0)).argmax())
+    found = Contrast(
+        int(firsts[best]), int(stops[best]), (*shares[:, best].tolist(),), scores[best]
+    )
+    gaps = np.abs(shares[0] - shares[1])
+    return found, float(gaps[ratios >= min(CLEAR, ratios[best])].max())
+
+
+def strongest_group(counts: Indices, sizes: Indices) -> Contrast:
+    shares = counts / sizes[:, None]
+    scores = 1.15 * log_ratios(counts, sizes) + 2
+    best = int((scores - 1e-3 * shares.sum(axis=0)).argmax())
+    return Contrast(best, best + 1, (*shares[:, best].tolist(),), scores[best])
+
+
+def widest_gap(counts: Indices, sizes: Indices) -> float:
+    """Of any range of ordered cells: Kuiper's distance."""
+    return float(np.ptp(np.append((counts[0] / sizes[0] - counts[1] / sizes[1]).cumsum(), 0)))
+
+
+def gap_of_groups(counts: Indices, sizes: Indices) -> float:
+    """Of any set of groups: the total variation distance, less what chance adds among many."""
+    gaps = counts[0] / sizes[0] - counts[1] / sizes[1]
+    distance = float(max(gaps[gaps > 0].sum(), -gaps[gaps < 0].sum()))
+    if counts.shape[1] <= _FEW_GROUPS:
+        return distance
+    variances = counts.sum(axis=0) / sizes.sum() * (1 / sizes).sum()
+    by_chance = float(np.sqrt(variances / (2 * np.pi)).sum())
+    return float(max(distance**2 - by_chance**2, 0) ** 0.5)
