@@ -31,6 +31,7 @@ def predicted(capsys, model, path):
     return json.loads(capsys.readouterr().out)
 
 
+@pytest.mark.filterwarnings("ignore:Predicted in spite of")
 @pytest.mark.parametrize("name", ["ridge", "svc"])
 @pytest.mark.parametrize("version", [1, 2])
 def test_a_stored_model_predicts_what_it_did(capsys, version, name):
@@ -66,6 +67,18 @@ def test_a_loaded_model_can_be_saved_pickled_and_questioned(fit):
     assert model.predict(TABLE)[1] == "02"
     assert model.decision_function(TABLE).shape == (60, 3)
     assert model.get_params()["C"] == 1000
+
+
+@pytest.mark.parametrize(("target", "parameter"), [("price", "alpha"), ("zone", "C")])
+def test_a_loaded_model_is_fitted_again_to_raw_rows(fit, target, parameter):
+    fit(TABLE, target, {"alpha": "--alpha", "C": "-C"}[parameter], "50")
+    expected = rk.load("m").predict(TABLE).tolist()
+    fit(TABLE, target)
+    model = rk.load("m")
+    assert model.set_params(**{parameter: 50}).fit(TABLE) is model
+    assert model.predict(TABLE).tolist() == pytest.approx(expected)
+    with pytest.raises(ValueError, match="row 3 of X has no target"):
+        model.fit(TABLE, TABLE[target].mask(TABLE.index == 3))
 
 
 def test_classes_come_back_as_written(fit):

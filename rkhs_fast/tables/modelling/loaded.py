@@ -4,17 +4,19 @@ from __future__ import annotations
 
 import os
 import warnings
-from typing import Any
+from typing import Any, Self
 
+import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array
 from rkhs_fast.models import storage
+from rkhs_fast.tables.features.categories import MISSING
 from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.modelling.alignment import align, read_for
 from rkhs_fast.tables.modelling.encoding import describes_a_table, encoding_of
 from rkhs_fast.tables.modelling.predict import gaps_in, predictions_of
-from rkhs_fast.tables.modelling.target import score
+from rkhs_fast.tables.modelling.target import class_labels, quantities, score
 from rkhs_fast.tables.table import Column, ReadOptions, Table
 
 
@@ -53,17 +55,32 @@ class TableModel:
     def score(self, X: Any, y: Any = None, sample_weight: Any = None) -> float:
         """Return the accuracy or R², against `y` or else the target column of `X`."""
         rows = self._rows(X)
-        truth = self._target_in(rows) if y is None else _table(y, "y").columns[0]
-        if len(truth.numbers) != len(rows):
-            raise InputError(f"X has {len(rows):,} rows, but y has {len(truth.numbers):,}")
+        truth = self._truth(rows, y)
         predictions = predictions_of(self.estimator, self._encoding, rows)
         found = score(self.estimator, truth, predictions, sample_weight) or {}
         value = found.get("accuracy", found.get("r2"))
         return float("nan") if value is None else value
 
-    def fit(self, *arguments: Any, **keywords: Any) -> Any:
-        """Fit a new estimator with the same parameters, to plain numbers, and return it."""
-        return self.estimator.__sklearn_clone__().fit(*arguments, **keywords)
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
+        """Fit the estimator again, to raw rows. The encoding stays as it is."""
+        encoding, rows = self._encoding, self._rows(X)
+        truth = self._truth(rows, y)
+        if hasattr(self.estimator, "classes_"):
+            values = class_labels(truth, exact=False)[0]
+            gaps = values.astype(str) == MISSING
+        else:
+            values = (quantities(truth) - encoding.target.centre) / encoding.target.divisor
+            gaps = np.isnan(values)
+        if gaps.any():
+            raise InputError(f"row {rows.rows[gaps.argmax()]} of {rows.source} has no target")
+        description = self.estimator.table_
+        self.estimator.fit(encoding.encode(rows), values, sample_weight=sample_weight)
+        self.estimator.table_ = description
+        return self
+
+    def set_params(self, **parameters: Any) -> Self:
+        self.estimator.set_params(**parameters)
+        return self
 
     def __getattr__(self, name: str) -> Any:
         if name == "estimator" or (name.startswith("__") and not name.startswith("__sklearn")):
@@ -91,10 +108,13 @@ class TableModel:
             warnings.warn(notice, stacklevel=3)
         return rows
 
-    def _target_in(self, rows: Table) -> Column:
-        if len(rows.columns) == len(self._encoding.schema.features):
+    def _truth(self, rows: Table, y: Any) -> Column:
+        if y is None and len(rows.columns) == len(self._encoding.schema.features):
             raise InputError(f"X has no column {self._encoding.target.name!r}, so y is needed")
-        return rows.columns[-1]
+        truth = rows.columns[-1] if y is None else _table(y, "y").columns[0]
+        if len(truth.numbers) != len(rows):
+            raise InputError(f"X has {len(rows):,} rows, but y has {len(truth.numbers):,}")
+        return truth
 
 
 def _table(source: Any, name: str) -> Table:
