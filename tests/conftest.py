@@ -105,10 +105,11 @@ def save(tmp_path, monkeypatch):
 def prepare(save):
     """Turn the contents of a.csv, and perhaps b.csv, into samples."""
 
-    def run(*contents, **selection):
-        paths = list(map(save, contents, ["a.csv", "b.csv"]))
-        tables = read_tables(paths, [ReadOptions()] * len(paths))
-        return prepare_samples(tables, Selection(**selection))
+    def run(*contents, **chosen):
+        paths, selection = list(map(save, contents, ["a.csv", "b.csv"])), Selection(**chosen)
+        tables = read_tables(paths, [ReadOptions(verbatim=selection.verbatim)] * len(paths))
+        samples = prepare_samples(tables, selection)
+        return samples.complete() if selection.drop_missing else samples
 
     return run
 

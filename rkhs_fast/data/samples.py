@@ -245,11 +245,12 @@ def _to_float(values: NDArray[Any], argument: str, names: tuple[Hashable, ...] |
             if has_imaginary and cell.imag == 0:
                 continue
             if values.dtype.kind != "O" or not isinstance(cell, Real | Decimal | np.bool_):
+                shown, advice = cell, ""
+                if isinstance(cell, str):
+                    shown, advice = str(cell), ". To compare tables that hold text, use rk.compare"
                 raise TypeError(
-                    f"{argument} must hold real numbers, but has {cell!r} "
-                    f"at {_cell(row, column, names)}"
-                    + ". To compare tables that hold text, use rk.compare"
-                    * isinstance(cell, str)
+                    f"{argument} must hold real numbers, but has {shown!r} "
+                    f"at {_cell(row, column, names)}{advice}"
                 )
             if (
                 isinstance(cell, int | Fraction) and not -_LARGEST <= cell <= _LARGEST

@@ -11,8 +11,8 @@ from datetime import UTC, datetime
 CODE = r" *(0\d+|-?\d{17,}|-?9\d{15}) *"
 """Digits that a float64 would respell: a leading zero, or more of them than it holds."""
 
-_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "1", "1.0"], True)
-_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "0", "0.0"], False)
+_TRUTHS = dict.fromkeys(["true", "t", "yes", "y", "on", "1", "1.0"], True)
+_TRUTHS |= dict.fromkeys(["false", "f", "no", "n", "off", "0", "0.0"], False)
 _DURATION = re.compile(r"(?:(-?\d+) days?,? \+?)?(-?)(\d+):([0-5]\d):([0-5]\d(?:\.\d+)?)")
 _MISSING = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "nat", "null", "?", "\\n"])
 _GROUPING = " '’\u00a0\u2009\u202f"

@@ -81,12 +81,14 @@ def _wrapped(source: Any) -> Any:
 
 def _of_frame(frame: nw.DataFrame[Any]) -> list[Column]:
     names = list(map(str, frame.columns))
-    series = [frame.get_column(name) for name in frame.columns]
-    are_floats = frame.implementation.is_pandas() and all(s.dtype == nw.Float64 for s in series)
+    native = frame.to_native()
+    if not (frame.implementation.is_pandas() and set(native.dtypes) == {np.dtype(float)}):
+        return list(map(_of_series, names, frame.iter_columns()))
+    arrays = [series.to_numpy() for _, series in native.items()]
     # A frame may wrap a row-major array, which is slow to check column by column.
-    if are_floats and not any(each.to_numpy().flags.contiguous for each in series):
-        return columns_of(names, frame.to_numpy())
-    return list(map(_of_series, names, series))
+    if len({id(each.base) for each in arrays}) == 1 and not arrays[0].flags.contiguous:
+        return columns_of(names, native.to_numpy())
+    return list(map(column_of, names, arrays))
 
 
 def _of_series(name: str, series: nw.Series[Any]) -> Column:

@@ -162,6 +162,9 @@ class Column:
         codes[is_number] = places
         return texts + [self.words[code] for code in self.used_words], codes
 
+    def renamed(self, name: str) -> Column:
+        return self if name == self.name else replace(self, name=name)
+
     def with_words_read(self, read: Callable[[str], float]) -> Column:
         """The column with a number for each word of which `read` makes a finite one."""
         values = np.array([*map(read, self.words), np.nan])

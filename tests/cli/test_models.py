@@ -78,9 +78,11 @@ def test_a_label_is_not_a_formula(pets, predict):
     assert predict("size,coat\n9,long\n").out == "row,prediction\n2,'=1+1\n"
 
 
-def test_unusable_rows_are_errors_unless_skipped(pets, save, command, predict):
+def test_unseen_categories_are_counted_or_on_request_skipped(pets, save, command, predict):
     rows = "size,coat\n1.5,curly\n1.5,short\n"
-    assert "row 2, column 'coat': 'curly'" in command.error("predict", "m", save(rows))
+    assert predict(rows).err == "Predicted in spite of 1 unseen cell in 'coat'\n"
+    found = json.loads(predict(rows + ",long\n", "--json").out)
+    assert (found["missing_cells"], found["unseen_cells"]) == ({"size": 1}, {"coat": 1})
     assert "no column 'coat'" in command.error("predict", "m", save("size,x\n1.5,2\n"))
     output, errors = predict(rows, "--drop-missing")
     assert output == "row,prediction\n3,cat\n"
@@ -89,7 +91,8 @@ def test_unusable_rows_are_errors_unless_skipped(pets, save, command, predict):
 
 def test_the_stored_description_is_plain_and_leaves_indicators_unscaled(pets):
     stored = rk.load("m").table_
-    assert stored["features"] == [["size", []], ["coat", ["7", "long", "short"]]]
+    features = [(each["name"], each["categories"], each["fills"]) for each in stored["features"]]
+    assert features == [("size", (), (5.1,)), ("coat", ("7", "long", "short"), ())]
     assert stored["target"] == {"name": "kind", "centre": 0, "divisor": 1}
     assert stored["divisors"][1:].tolist() == [1, 1, 1]
 

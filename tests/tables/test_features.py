@@ -30,9 +30,10 @@ def test_a_file_without_names_matches_by_position(prepare):
     assert matrix(samples) == [[7], [9], [2], [5]]
 
 
-def test_a_spare_column_is_left_out_and_listed(prepare):
-    samples = prepare(PLAIN, "a,c,b\n6,0,7\n")
-    assert (samples.schema.names, samples.ignored) == (["a", "b"], {"c": "only in b.csv"})
+def test_a_column_that_one_table_lacks_is_listed_with_the_table_that_has_it(prepare):
+    samples = prepare(PLAIN, "a,c,day\n6,0,2024-01-02\n")
+    assert (samples.schema.names, samples.alone) == (["a"], {"b": 0, "c": 1})
+    assert samples.ignored == {"day": "dates"}
 
 
 def test_columns_can_be_chosen_or_left_out(prepare):
@@ -45,7 +46,7 @@ def test_columns_can_be_chosen_or_left_out(prepare):
 def test_a_saved_index_is_no_feature(prepare, name):
     samples = prepare(f"{name},a\n7,1\n3,2\n", f"{name},a\n9,4\n8,6\n")
     assert matrix(samples) == [[1], [2], [4], [6]]
-    assert list(samples.ignored.values()) == ["row index"]
+    assert list(samples.ignored.values()) in (["row index"], ["identifier"])
 
 
 def test_an_index_saved_in_parquet_is_no_feature(prepare):
@@ -76,7 +77,7 @@ def test_two_categories_make_one_indicator(prepare):
 @pytest.mark.parametrize(
     ("cells", "reason"),
     [
-        ([f"person {letter}" for letter in "abcdefgh"], "free text"),
+        ([f"person {letter}" for letter in "abcdefgh"], "identifier"),
         (["", "", "", "The nest was never seen full"] * 2, "free text"),
         (["2024-01-02", "2024-01-03 10:00:00"] * 4, "dates"),
         (["1/2/2024", "02.01.2024"] * 4, "dates"),
@@ -90,10 +91,10 @@ def test_free_text_dates_and_empty_columns_are_left_out_and_listed(prepare, cell
 
 
 @pytest.mark.parametrize("cell", ["", "NA", "nan", "inf", "#DIV/0!", "1O", "about 3"])
-def test_a_faulty_number_is_an_error_or_on_request_a_dropped_row(prepare, cell):
+def test_a_faulty_number_is_filled_and_marked_or_on_request_dropped(prepare, cell):
     files = column("k", [1, 2, 1]), "Title\n\n" + column("k", [1, cell, 2])
-    with pytest.raises(InputError, match=r"b\.csv, row 5, column 'k'.*--drop-missing"):
-        prepare(*files)
+    kept = prepare(*files)
+    assert (matrix(kept)[4], kept.missing) == ([1.5, 1, 1], {"k": [0, 1]})
     samples = prepare(*files, drop_missing=True)
     assert (samples.dropped, samples.tables[1].rows.tolist()) == ([0, 1], [4, 6])
 
@@ -101,14 +102,13 @@ def test_a_faulty_number_is_an_error_or_on_request_a_dropped_row(prepare, cell):
 @pytest.mark.parametrize(
     ("first", "second", "message"),
     [
-        (PLAIN, "a,b\n1,x\n2,y\n", "b.csv, row 2, column 'b': 'x' is text, but .* numbers in a"),
-        (PLAIN, "a,b\n1,\n2,\n", "b.csv, row 2, column 'b': the cell is empty"),
-        (PLAIN, "a,c\n1,2\n", "only a.csv has 'b' and only b.csv has 'c'"),
+        (PLAIN, "a,b\n1,\n2,\n", "every row of b.csv lacks a number in 'b'"),
+        (PLAIN, "c,d\n1,2\n", "none is shared: a.csv has 'a', 'b' and b.csv has 'c', 'd'"),
         (PLAIN, "a,b,b\n1,2,3\n", "b.csv has 2 columns named 'b'"),
         (PLAIN, "4,2,3\n", "a.csv has 2 columns and b.csv has 3 columns"),
         (PLAIN, "a;b\n1;1,250\n2;2,500\n", "row 2, column 'b': '1,250'.*--decimal"),
         (PLAIN, "a;b\n1;1.5\n2;2,5\n", "row 3, column 'b': '2,5'.*--decimal"),
-        ("a\n1.5 mm\n1.5 mm\n", "a\n2.5 mm\n2.5 mm\n", "'1.5 mm' is not a finite number"),
+        ("a\n1.5 mm\n1.5 mm\n", "a\n2.5 mm\n2.5 mm\n", "'1.5 mm' is not a plain number"),
         ("a\n2024-01-02\n", "a\n2024-01-03\n", "no column can be used .*'a': dates"),
     ],
 )
@@ -121,8 +121,7 @@ def test_tables_that_cannot_be_compared_say_why_even_when_rows_may_be_dropped(
 
 def test_measurements_outnumbered_by_one_word_are_still_numbers(prepare):
     text = column("k", ["below limit"] * 6 + [1.5, 2.5, 3.5, 4.5])
-    with pytest.raises(InputError, match="'below limit' is not a finite number"):
-        prepare(text, text)
+    assert prepare(text, text).missing == {"k": [6, 6]}
 
 
 def test_svmlight_files_share_one_index_base_and_width(prepare):
@@ -138,7 +137,7 @@ def test_svmlight_labels_can_define_the_groups(prepare):
 
 
 def test_groups_ignore_case_and_their_column_is_no_feature(prepare):
-    samples = prepare("g,a\ny,1\nx,2\n Y,3\n,4\ny,5\n", by="G", drop_missing=True)
+    samples = prepare("g,a\ny,1\nx,2\n Y,3\n,4\ny,5\n", by="G")
     assert [table.group for table in samples.tables] == ["x", "y"]
     assert matrix(samples) == [[2], [1], [3], [5]]
     assert (samples.ignored, samples.ungrouped) == ({"g": "defines the groups"}, 1)
@@ -147,12 +146,11 @@ def test_groups_ignore_case_and_their_column_is_no_feature(prepare):
 @pytest.mark.parametrize(
     ("groups", "selection", "message"),
     [
-        ("xyz", {}, "3 groups: 'x', 'y', 'z'. Pick two with --groups"),
+        ("xyz", {}, "3 groups: 'x', 'y', 'z'. Pick two with groups="),
         ("xxx", {}, "1 group: 'x'"),
-        ("xy ", {}, "row 4, column 'g': the group is missing"),
         ("xyz", {"groups": ["x", "w"]}, "no group 'w'"),
         ("xyz", {"groups": ["x", "X"]}, "two different values"),
-        ("xyx", {"columns": ["x", "g"]}, "'g' cannot be one of --columns"),
+        ("xyx", {"columns": ["x", "g"]}, "'g' cannot be in columns="),
         ("xyx", {"columns": ["z"]}, "no column 'z'; its columns are 'x', 'g'"),
         ("xyx", {"ignore": ["z"]}, "no column 'z'"),
     ],

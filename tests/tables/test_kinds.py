@@ -30,7 +30,9 @@ def words_of(samples):
     return [[cells.words[code] if code >= 0 else None for code in side] for side in cells.codes]
 
 
-@pytest.mark.parametrize("pair", [("t", "f"), ("1", "0"), ("1.0", "0.0"), ("YES", "no"), "YN"])
+@pytest.mark.parametrize(
+    "pair", [("t", "f"), ("1", "0"), ("1.0", "0.0"), ("YES", "no"), "YN", ("on", "off")]
+)
 def test_booleans_are_two_values_in_any_spelling(column, pair):
     samples = column(["True", "False", ""] * 2, [*pair, "NA"] * 2)
     assert words_of(samples) == [["true", "false", MISSING] * 2] * 2
@@ -100,12 +102,15 @@ def test_numbers_against_text_or_nothing_are_no_error(column, cell, word):
         ("post", lambda at: 2**62 + 977 * at, "identifier"),
         ("session", lambda at: uuid.UUID(int=int(at // 5) * 3**70), "identifier"),
         ("seen", lambda at: 1_710_000_000 + 61 * at, "dates"),
-        ("paid_at", lambda at: 1_710_000_000_000 + at * 7919 % 1000, "dates"),
+        ("price_set_at", lambda at: 1_710_000_000_000 + at * 7919 % 1000, "dates"),
         ("time", lambda at: f"{at // 60:02}:{at % 60:02}:00", "dates"),
         ("store_id", lambda at: at % 4, None),
         ("shop", lambda at: f"shop-{at * 7 % 101}", None),
         ("dose", lambda at: at + 500, None),
-        ("bytes", lambda at: 1_500_000_000 + at * 7919 % 1000, None),
+        ("login", lambda at: 1_710_000_000 + at**3 * 7919 % 900_001, "dates"),
+        ("education_num", lambda at: at % 30, None),
+        ("bytes", lambda at: 1_500_000_000 + at * 7919, None),
+        ("people", lambda at: 1_100_000_000 + at**3 * 7919 % 900_001 * 1000, None),
     ],
 )
 def test_identifiers_and_clocks_are_left_out_unless_named(column, name, cell, reason):
@@ -116,8 +121,9 @@ def test_identifiers_and_clocks_are_left_out_unless_named(column, name, cell, re
 
 
 def test_a_measurement_that_counts_up_from_zero_is_kept(column):
-    assert not column(range(40), range(500, 540)).ignored
-    assert not column(range(40)).ignored
+    for count in 40, 400:
+        assert not column(range(count), range(500, 500 + count)).ignored
+        assert not column(range(count)).ignored
     assert column(range(40), range(30)).ignored == {"k": "row index"}
 
 
@@ -137,7 +143,7 @@ def test_rounding_noise_is_no_variation(column):
 
 
 def test_an_option_is_worded_for_its_caller(column, command):
-    with pytest.raises(ValueError, match="pass the column to categorical= or ignore="):
+    with pytest.raises(ValueError, match="pass it to categorical= or ignore="):
         column(["1.5 mm", "2.5 mm"])
     assert "to --categorical or --ignore" in command.error("compare", "a.csv", "a.csv")
 

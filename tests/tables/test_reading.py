@@ -228,7 +228,7 @@ def test_a_path_and_a_column_name_are_taken_literally(save, name):
         assert cells(read(save(content, name))) == {column: [1], "b": ["red"]}
 
 
-def test_parquet_keeps_numbers_exact_and_other_types_as_text(save):
+def test_parquet_keeps_numbers_exact_and_timestamps_as_seconds(save):
     frame = pd.DataFrame(
         {
             "single": np.float32([0.1, np.nan]),
@@ -242,7 +242,7 @@ def test_parquet_keeps_numbers_exact_and_other_types_as_text(save):
     assert cells(read(save(frame.to_parquet()))) == {
         "single": [float(np.float32(0.1)), ""],
         "flag": ["true", "false"],
-        "day": ["2024-01-02 00:00:00", ""],
+        "day": [1704153600, ""],
         "kind": ["x", ""],
         "a": [1, 2],
         "A": [3, 4],

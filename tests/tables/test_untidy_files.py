@@ -79,8 +79,6 @@ def test_a_file_without_a_header_keeps_its_first_row(prepare, first):
 @pytest.mark.parametrize("start", ["x,,\n", "x,p,\n", "x,p,-\n", "z,r,\n", "x,,\ny,q,\n\n"])
 def test_leading_rows_that_lack_numbers_are_data(prepare, start):
     a, b = pair("", lambda at: f"{'xy'[at % 2]},{'pq'[at % 3 > 0]},{numbers(at)}")
-    with pytest.raises(InputError, match=r"a\.csv, row 1, column '3'"):
-        prepare(start + a, b)
     assert prepare(start + a, b, drop_missing=True).dropped == [len(start.split()), 0]
 
 
@@ -210,8 +208,7 @@ def test_a_dropped_row_changes_no_column(prepare, extra):
     a, b = pair("id,k,u\n", lambda at: f"{at * 3},{'xy'[at % 2]},{numbers(at)}")
     clean, untidy = prepare(a, b), prepare(a + extra, b, drop_missing=True)
     assert (untidy.schema, untidy.dropped) == (clean.schema, [1, 0])
-    with pytest.raises(InputError, match="row 22, column 'u'"):
-        prepare(a + extra, b)
+    assert prepare(a + extra, b).missing == {"u": [1, 0]}
 
 
 @pytest.mark.parametrize(("name", "is_date"), [("date", True), ("sales_to_date", False)])

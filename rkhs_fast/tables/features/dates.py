@@ -46,7 +46,12 @@ _DATE_NAME = re.compile(
     re.IGNORECASE,
 )
 # The years 2001 to 2039, in seconds and in thousandths, millionths and billionths of them.
-_EPOCHS = [(1e9 * unit, 2.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)]
+_FIRST_EPOCH, _LAST_EPOCH, _TICKS = 1e9, 2.2e9, (1, 1e3, 1e6, 1e9)
+_HOUR, _FIVE_YEARS = 3600, 1.6e8
+_QUANTITY_NAME = re.compile(
+    r"((run|up|life)_?time|elapsed|latency|duration|bytes|size|hz|price|amount)([ _.][mun]?s)?$",
+    re.IGNORECASE,
+)
 _FEWEST_TICKS = 10
 
 
@@ -64,12 +69,22 @@ def is_clock(column: Column, is_duration: bool) -> bool:
     digits = _DIGITS_OR_DAYS if _DATE_ITSELF.search(column.name) else _DIGITS
     if is_named and column.mostly(digits.fullmatch):
         return True
+    return _is_epoch(column, is_named)
+
+
+def _is_epoch(column: Column, is_named: bool) -> bool:
+    """Whether it counts the time since 1970. The size of its numbers is not enough: it must also
+    be named so, or move one way, or hold whole numbers in a narrower range than a quantity's."""
     numbers = column.filled_numbers
     sample = numbers[:: len(numbers) // 100 + 1]
-    is_epoch = len(sample) and any(
-        np.mean((low <= sample) & (sample < high)) > 0.9 for low, high in _EPOCHS
-    )
-    return bool(is_epoch) and (is_named or _runs(numbers))
+    if not len(sample) or sample.max() < _FIRST_EPOCH or _QUANTITY_NAME.search(column.name):
+        return False
+    for seconds in (sample / ticks for ticks in _TICKS):
+        recent = seconds[(seconds >= _FIRST_EPOCH) & (seconds < _LAST_EPOCH)]
+        if len(recent) > 0.9 * len(sample):
+            is_narrow = len(recent) >= _FEWEST_TICKS and _HOUR < np.ptp(recent) < _FIVE_YEARS
+            return is_named or _runs(numbers) or (bool(is_narrow) and column.is_whole)
+    return False
 
 
 def _runs(numbers: Array) -> bool:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from dataclasses import replace
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +19,11 @@ INDEX, IDENTIFIER, FREE_TEXT = "row index", "identifier", "free text"
 
 _SAVED_INDEX = re.compile(r"unnamed: 0(\.\d+)?|__index_level_\d+__|row\.?names|\.\.\.1")
 _INDEX_NAME = re.compile(r"index|idx|row|level_0")
-_ID_NAME = re.compile(r"(?i:(.*[ _.-])?(uu|gu)?id|id[ _.].*)|.*[a-z]I[dD]")
+_ID_NAME = re.compile(
+    r"(?i:(.*[ _.-])?(uu|gu|user|order|customer|session)?id|id[ _.].*)|.*[a-z]I[dD]"
+)
+# These also name quantities, such as the years of schooling, so the values must agree.
+_SERIAL_NAME = re.compile(r"(?i:.*[ _.-](no|nr|num|number|key|#)\.?)|.*[a-z](No|Nr|Number|Key)")
 _ID_TEXT = re.compile(r"-?[\da-fA-F][-\da-fA-F]{15,}")  # UUIDs, hashes and 64-bit integers
 # These also name measurements, such as the votes against, so the numbers must count as well.
 _COUNTER = re.compile(
@@ -45,6 +51,23 @@ def is_named_index(column: Column) -> bool:
     return is_filled and column.is_whole and len(np.unique(numbers)) == len(numbers)
 
 
+def are_serial_numbers(columns: Sequence[Column]) -> bool:
+    """Whether they hold many whole numbers under a name such as `order_no`, which the tables do
+    not share or, in one table, which never repeat."""
+    if not (_SERIAL_NAME.fullmatch(columns[0].name) and all(c.is_whole for c in columns)):
+        return False
+    values = [set(np.unique(column.filled_numbers).tolist()) for column in columns]
+    if min(map(len, values)) <= _FEW_VALUES:
+        return False
+    if len(columns) == 1:
+        return len(values[0]) == len(columns[0].filled_numbers)
+    return _are_apart(values)
+
+
+def _are_apart(values: Sequence[set[Any]]) -> bool:
+    return 20 * len(set.intersection(*values)) < min(map(len, values))
+
+
 def why_not_categories(columns: Sequence[Column]) -> str | None:
     """The reason, if these filled columns of labels are identifiers or free text.
 
@@ -65,8 +88,7 @@ def why_not_categories(columns: Sequence[Column]) -> str | None:
         return None
     if len(columns) == 1:
         return IDENTIFIER if repeats < (_FEW_REPEATS if is_marked else 2) else None
-    are_apart = 20 * len(set.intersection(*values)) < min(map(len, values))
-    is_sparse = repeats < _FEW_REPEATS
+    are_apart, is_sparse = _are_apart(values), repeats < _FEW_REPEATS
     return (
         IDENTIFIER
         if (is_marked and are_apart) or (is_sparse and (is_marked or are_apart))
@@ -106,7 +128,7 @@ def count_rows(columns: Sequence[Column], *, is_first: bool, is_likely: bool = F
 
     The count has a telling name, or starts at 0 or 1 and then restarts or carries on in each table.
     """
-    if not all(_mostly_counts(c.numbers[:9]) or c.codes is not None for c in columns):
+    if any(c.codes is None and not _starts_to_count(c.numbers) for c in columns):
         return False
     is_named = _COUNTER.fullmatch(fold(columns[0].name)) is not None
     counts = [column.filled_numbers for column in columns]
@@ -122,9 +144,14 @@ def count_rows(columns: Sequence[Column], *, is_first: bool, is_likely: bool = F
     starts = {each[0] for each in counts}
     if min(starts) not in (0, 1) or any(np.ptp(each) >= len(each) for each in counts):
         return False
-    if longest > _LONGEST_MEASURED_COUNT or (len(counts) > 1 and starts <= {0, 1}):
-        return True
-    return is_first and starts <= {0, 1, *(each[-1] + 1 for each in counts)}
+    if not starts <= {0, 1, *(each[-1] + 1 for each in counts)}:
+        return False
+    return is_first or (len(counts) > 1 and (starts <= {0, 1} or longest > _LONGEST_MEASURED_COUNT))
+
+
+def _starts_to_count(numbers: Array) -> bool:
+    """A glance that spares most columns a closer look."""
+    return all(low < high and low.is_integer() for low, high in pairwise(numbers[:4].tolist()))
 
 
 def _mostly_counts(numbers: Array, share: float = 0) -> bool:

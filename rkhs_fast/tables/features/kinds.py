@@ -14,6 +14,7 @@ from rkhs_fast.tables.features.categories import are_booleans
 from rkhs_fast.tables.features.dates import is_clock
 from rkhs_fast.tables.features.identifiers import (
     IDENTIFIER,
+    are_serial_numbers,
     is_named_index,
     is_named_like_an_id,
     why_not_categories,
@@ -39,9 +40,10 @@ def kind_of(columns: Sequence[Column], *, requested: bool = False) -> Kind:
     stored = {column.kind for column in columns}
     if any(column.parts for column in columns):
         return "numbers"
-    if "duration" in stored or all(column.mostly(_is_duration) for column in columns):
+    has_words = all(column.codes is not None for column in columns)
+    if "duration" in stored or (has_words and all(c.mostly(_is_duration) for c in columns)):
         return "duration"
-    if "clock" in stored or all(column.mostly(_is_moment) for column in columns):
+    if "clock" in stored or (has_words and all(c.mostly(_is_moment) for c in columns)):
         return "clock"
     if stored & {"categories", "codes"} or all(map(is_named_like_an_id, columns)):
         return "categories"
@@ -58,7 +60,7 @@ def why_left_out(columns: Sequence[Column], kind: Kind) -> str | None:
         return None
     if all(is_clock(column, kind == "duration") for column in columns):
         return "dates"
-    if all(map(is_named_index, columns)):
+    if all(map(is_named_index, columns)) or are_serial_numbers(columns):
         return IDENTIFIER
     return why_not_categories(columns) if kind == "categories" else None
 

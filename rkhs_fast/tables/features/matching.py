@@ -104,7 +104,7 @@ def _candidates(
         elif not wanted and is_saved_index(table, column):
             ignored[name] = INDEX
         else:
-            kept[column] = replace(column, name=name)
+            kept[column] = column.renamed(name)
     return replace(table, columns=[kept[column] for column in chosen or kept if column in kept])
 
 
@@ -124,6 +124,6 @@ def _shared(tables: Sequence[Table]) -> tuple[list[Table], list[tuple[int, Colum
             )
         spare += [(position, column) for column in table.columns if column not in columns]
     return [
-        replace(table, columns=[replace(c, name=n) for c, n in zip(columns, names, strict=True)])
+        replace(table, columns=[c.renamed(n) for c, n in zip(columns, names, strict=True)])
         for table, columns in zip(tables, found, strict=True)
     ], spare

@@ -44,9 +44,9 @@ def _without_noise(columns: Sequence[Column], size: int) -> Sequence[Column]:
     """Join values that lie a few roundings apart, if they form clusters that narrow."""
     noise = _NOISE.get(size, 0.0)
     sample = _distinct([c.numbers[:: len(c.numbers) // _ROWS_SAMPLED + 1] for c in columns])
-    is_close = _are_close(sample[:-1], sample[1:], noise)
+    close = np.count_nonzero(_are_close(sample[:-1], sample[1:], noise))
     # In 32 bits, measurements often lie that close by chance.
-    if not len(sample) or not (is_close.all() or (size == 8 and is_close.any())):
+    if not (close == len(sample) - 1 or (size == 8 and close)):
         return columns
     values = _distinct([column.numbers for column in columns])
     starts = np.flatnonzero(np.append(True, ~_are_close(values[:-1], values[1:], noise)))
@@ -58,8 +58,9 @@ def _without_noise(columns: Sequence[Column], size: int) -> Sequence[Column]:
 
 
 def _distinct(parts: Sequence[Array]) -> Array:
-    values = np.unique(np.concatenate(parts))
-    return values[~np.isnan(values)]
+    values = np.concatenate([*parts, [np.inf]])
+    values.sort()  # NaN goes last, and is less than nothing
+    return values[:-1][values[:-1] < values[1:]]
 
 
 @np.errstate(over="ignore")
