@@ -29,6 +29,11 @@ class Selection:
     groups: Sequence[str] = ()
     categorical: Sequence[str] = ()
 
+    def __post_init__(self) -> None:
+        """An array's columns may be named by their numbers."""
+        for names in "columns", "ignore", "categorical":
+            object.__setattr__(self, names, tuple(map(str, getattr(self, names))))
+
     @property
     def verbatim(self) -> tuple[str, ...]:
         """The columns whose numbers must keep their spelling when a file is read."""

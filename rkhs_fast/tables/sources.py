@@ -76,6 +76,13 @@ def _in_memory(source: Any, name: str) -> Table:
 def _wrapped(source: Any) -> Any:
     if nw.dependencies.is_pandas_index(source):
         source = source.to_series()
+    elif (pd := nw.dependencies.get_pandas()) and isinstance(source, pd.Categorical):
+        source = pd.Series(source)
+    elif pa := nw.dependencies.get_pyarrow():
+        if isinstance(source, pa.RecordBatch | pa.RecordBatchReader):
+            source = pa.table(source)
+        elif isinstance(source, pa.Array):
+            source = pa.chunked_array([source])
     return nw.from_native(source, allow_series=True, pass_through=True)
 
 
@@ -83,7 +90,7 @@ def _of_frame(frame: nw.DataFrame[Any]) -> list[Column]:
     names = list(map(str, frame.columns))
     native = frame.to_native()
     if not (frame.implementation.is_pandas() and set(native.dtypes) == {np.dtype(float)}):
-        return list(map(_of_series, names, frame.iter_columns()))
+        return list(map(_of_series, names, map(frame.get_column, frame.columns)))
     arrays = [series.to_numpy() for _, series in native.items()]
     # A frame may wrap a row-major array, which is slow to check column by column.
     if len({id(each.base) for each in arrays}) == 1 and not arrays[0].flags.contiguous:

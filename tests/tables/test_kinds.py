@@ -56,6 +56,10 @@ def test_codes_are_categories_as_written(column, codes):
     assert (words_of(samples), samples.merged) == ([codes * 4, codes[::-1] * 4], {})
 
 
+def test_other_spellings_of_one_name_do_not_make_a_code_missing(column):
+    assert "NA" in cells_of(column(["NA", "EU", "Asia", "asia"] * 2)).words
+
+
 def test_a_late_leading_zero_is_seen(column):
     assert cells_of(column(["10001"] * 3000 + ["02139"])).words == ["02139", "10001"]
 

@@ -166,3 +166,30 @@ def test_a_table_beyond_the_memory_is_refused_before_it_is_read(save):
     path = save(gzip.compress(b"u,v\n" + b"1,2\n" * 6_000_000, 1))
     with rk.config_context(memory="100MB"), pytest.raises(MemoryError, match="6,000,000 rows"):
         as_tables([path], "a")
+
+
+def test_default_labels_match_by_name_after_a_frame_is_rearranged(rng):
+    frame = pd.DataFrame(rng.normal(size=(9, 3)))
+    samples = prepare_samples(as_tables([frame, frame[[2, 0]]], "ab"), Selection())
+    first, second = np.split(samples.schema.encode(samples.tables), 2)
+    assert (first.tolist(), samples.alone) == (second.tolist(), {"1": 0})
+
+
+def test_a_column_of_an_array_is_chosen_by_its_number(rng):
+    tables = as_tables([rng.normal(size=(9, 3))], "a")
+    assert prepare_samples(tables, Selection(ignore=[1])).schema.names == ["0", "2"]
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        {"k": pd.Categorical([1, 2, 1])},
+        {"k": pa.array([1, 2, 1]).dictionary_encode()},
+        pa.record_batch({"k": ["1", "2", "1"]}).cast(
+            pa.schema({"k": pa.dictionary(pa.int8(), pa.string())})
+        ),
+    ],
+)
+def test_bare_arrays_and_batches_keep_their_names_and_types(source):
+    (feature,) = prepare_samples(as_tables([source], "a"), Selection()).schema.features
+    assert (feature.name, feature.categories) == ("k", ("1", "2"))

@@ -132,7 +132,8 @@ def _marker_like_codes(texts: Collection[str]) -> list[str]:
     markers = [text.strip() for text in texts if text.strip().lower() == "na"]
     if not markers:
         return []
-    shapes = [_shape(text.strip()) for text in texts if not is_missing(text)]
+    spellings = {fold(text): text.strip() for text in sorted(texts, reverse=True)}
+    shapes = [_shape(text) for text in spellings.values() if not is_missing(text)]
     return [text for text in markers if 2 * shapes.count(_shape(text)) >= max(len(shapes), 1)]
 
 

@@ -28,7 +28,7 @@ def match_columns(
     tables = _with_shared_indices(tables)
     if target is not None and any(target in tables[0].called(name) for name in wanted):
         raise InputError(f"{target.name!r} cannot be in {option('columns')}: it has another role")
-    if len({(table.named, table.named or table.is_file) for table in tables}) > 1:
+    if _match_by_position(tables):
         tables = _with_borrowed_names(tables, ignored)
     for name in (*wanted, *unwanted, *categorical):
         if not any(table.called(name) for table in tables):
@@ -50,6 +50,14 @@ def _with_shared_indices(tables: Sequence[Table]) -> list[Table]:
     names = {column.name for table in tables if table.sparse for column in table.columns[1:]}
     ordered = sorted(names, key=int)
     return [with_indices(table, ordered) if table.sparse else table for table in tables]
+
+
+def _match_by_position(tables: Sequence[Table]) -> bool:
+    """A frame that keeps some of its default labels, in any order, still matches by them."""
+    if len({(table.named, table.named or table.is_file) for table in tables}) == 1:
+        return False
+    names = {column.name for table in tables for column in table.columns}
+    return any(t.is_file or len(t.columns) < len(names) for t in tables if not t.named)
 
 
 def _with_borrowed_names(tables: Sequence[Table], ignored: dict[str, str]) -> list[Table]:
