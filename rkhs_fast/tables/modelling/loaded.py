@@ -22,9 +22,10 @@ from rkhs_fast.tables.table import Column, ReadOptions, Table
 
 def load(path: str | os.PathLike[str]) -> Any:
     """Read a model that `save` or `rkhs-fast fit` wrote, in this release or an earlier one.
+    No code in it is run.
 
-    No code in the file is run. A model from `fit` comes back as a `TableModel`, which takes raw
-    rows. Any other is the estimator that was saved.
+    A model from `fit` comes back as a `TableModel`, which takes raw rows. Any other is the
+    estimator that was saved.
     """
     model = storage.load(path)
     return TableModel(model, os.fspath(path)) if describes_a_table(model) else model
