@@ -41,10 +41,10 @@ if TYPE_CHECKING:
     from rkhs_fast.runtime.config import set_config as set_config
     from rkhs_fast.solvers.errors import TimeLimitError as TimeLimitError
     from rkhs_fast.solvers.errors import UnfinishedError as UnfinishedError
-    from rkhs_fast.tables.modelling.loaded import load as load
     from rkhs_fast.tables.comparing import ColumnChange as ColumnChange
     from rkhs_fast.tables.comparing import Comparison as Comparison
     from rkhs_fast.tables.comparing import compare as compare
+    from rkhs_fast.tables.modelling.loaded import load as load
     from rkhs_fast.theory import bounds as bounds
     from rkhs_fast.theory import risk as risk
     from rkhs_fast.theory import spectral as spectral

@@ -49,7 +49,7 @@ def listing(names: Sequence[str], most: int = 12) -> str:
 def percent(share: float) -> str:
     """With two digits or more, and never rounded to none or all."""
     value = 100 * share
-    if 0 < value < 0.1:
+    if 0 < value < 0.095:
         return f"{value:.{math.ceil(-math.log10(value))}f}%"
     if 99.5 <= value < 100:
         return f"{min(value, 99.9):.1f}%"

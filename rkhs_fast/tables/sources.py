@@ -76,17 +76,26 @@ def _in_memory(source: Any, name: str) -> Table:
 def _wrapped(source: Any) -> Any:
     if nw.dependencies.is_pandas_index(source):
         source = source.to_series()
+    elif (pd := nw.dependencies.get_pandas()) and isinstance(source, pd.Categorical):
+        source = pd.Series(source)
+    elif pa := nw.dependencies.get_pyarrow():
+        if isinstance(source, pa.RecordBatch | pa.RecordBatchReader):
+            source = pa.table(source)
+        elif isinstance(source, pa.Array):
+            source = pa.chunked_array([source])
     return nw.from_native(source, allow_series=True, pass_through=True)
 
 
 def _of_frame(frame: nw.DataFrame[Any]) -> list[Column]:
     names = list(map(str, frame.columns))
-    series = [frame.get_column(name) for name in frame.columns]
-    are_floats = frame.implementation.is_pandas() and all(s.dtype == nw.Float64 for s in series)
+    native = frame.to_native()
+    if not (frame.implementation.is_pandas() and set(native.dtypes) == {np.dtype(float)}):
+        return list(map(_of_series, names, map(frame.get_column, frame.columns)))
+    arrays = [series.to_numpy() for _, series in native.items()]
     # A frame may wrap a row-major array, which is slow to check column by column.
-    if are_floats and not any(each.to_numpy().flags.contiguous for each in series):
-        return columns_of(names, frame.to_numpy())
-    return list(map(_of_series, names, series))
+    if len({id(each.base) for each in arrays}) == 1 and not arrays[0].flags.contiguous:
+        return columns_of(names, native.to_numpy())
+    return list(map(column_of, names, arrays))
 
 
 def _of_series(name: str, series: nw.Series[Any]) -> Column:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import xlogy
 
 from rkhs_fast.aliases import Array, Indices
@@ -43,23 +44,27 @@ def log_ratios(counts: Indices, sizes: Indices) -> Array:
 
 
 def strongest_range(
-    counts: Indices, sizes: Indices, is_one_value: Indices
+    counts: Indices, sizes: Indices, is_one_value: NDArray[np.bool_]
 ) -> tuple[Contrast, float]:
-    """The most telling range of ordered cells, and the widest gap of any that is clear too."""
+    """The most telling range of ordered cells, and the widest gap that chance does not explain."""
     running = np.pad(counts.cumsum(axis=1), ((0, 0), (1, 0)))
     firsts, stops = np.triu_indices(running.shape[1], 1)
     inside = running[:, stops] - running[:, firsts]
     ratios, shares = log_ratios(inside, sizes), inside / sizes[:, None]
     is_tie = (stops == firsts + 1) & is_one_value[firsts]
     is_end = (firsts == 0) | (stops == counts.shape[1])
-    # Of a set and its complement, the smaller is the one to name.
     scores = ratios * (1 + 0.1 * is_end + 0.15 * is_tie) + 2 * (is_end | is_tie)
+    gaps = np.abs(shares[0] - shares[1])
+    # When values move off their grid, every common one vanishes. The move is then the news.
+    if (ratios[is_tie] > CLEAR).sum() > 3 and ratios[is_end].max() > CLEAR:
+        scores = np.where(is_end | (gaps > 2 * gaps[is_end].max()), scores, 0)
+    # Of a set and its complement, the smaller is the one to name.
     best = int((scores - 1e-3 * shares.sum(axis=0)).argmax())
     found = Contrast(
         int(firsts[best]), int(stops[best]), (*shares[:, best].tolist(),), scores[best]
     )
-    gaps = np.abs(shares[0] - shares[1])
-    return found, float(gaps[ratios >= min(CLEAR, ratios[best])].max())
+    errors = np.sqrt((shares * (1 - shares) / sizes[:, None]).sum(axis=0))
+    return found, max(float(gaps[(gaps - 4 * errors).argmax()]), found.gap)
 
 
 def strongest_group(counts: Indices, sizes: Indices) -> Contrast:

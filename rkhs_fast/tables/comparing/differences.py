@@ -11,7 +11,6 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.tables.comparing.findings import word_counts
 from rkhs_fast.tables.features.schema import Cells
 from rkhs_fast.tables.samples import Samples
-from rkhs_fast.tables.table import Table
 
 
 class Quartiles(NamedTuple):

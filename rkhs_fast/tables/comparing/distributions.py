@@ -7,6 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.tables.comparing.contrasts import log_ratios
 from rkhs_fast.tables.comparing.findings import evenly, word_counts
 from rkhs_fast.tables.comparing.result import Comparison, Explained
 from rkhs_fast.tables.features.schema import Cells
@@ -55,7 +56,7 @@ def _chart(title: str, cells: Cells, sizes: Sequence[int]) -> Chart:
                 f"below {number(edges[0])}": [(side < edges[0]).sum() for side in cells.numbers],
                 f"above {number(edges[-1])}": [(side > edges[-1]).sum() for side in cells.numbers],
             }
-            named = {label: pair for label, pair in ends.items() if any(pair)}
+            named = {label: pair for label, pair in ends.items() if _differ(pair, sizes)}
         labels = [*named, *labels]
         counts = np.hstack([np.reshape(list(named.values()), (-1, 2)).T, counts])
     rows = np.maximum(sizes, 1)[:, None]
@@ -76,3 +77,9 @@ def _edges(values: Array, distinct: Array, rows: int) -> Array:
         step = np.ceil((high - low + 1) / count)
         return np.arange(low - 0.5, high + 0.5 + step, step)
     return np.unique(2 * np.linspace(low / 2, high / 2, count + 1))
+
+
+def _differ(counts: Sequence[int], sizes: Sequence[int]) -> bool:
+    """A few far values on both sides are not worth a bar."""
+    ratio = log_ratios(np.array(counts)[:, None], np.maximum(sizes, 1))[0]
+    return bool(ratio > 2 or sum(counts) > 0.02 * sum(sizes))

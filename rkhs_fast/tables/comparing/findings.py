@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.inference.views.columns import Histogram
@@ -37,7 +38,7 @@ def word_counts(cells: Cells) -> Indices:
     )
 
 
-def evenly(values: Array, most: int) -> Array:
+def evenly(values: NDArray[Any], most: int) -> NDArray[Any]:
     return values if len(values) <= most else values[np.arange(most) * len(values) // most]
 
 
@@ -109,7 +110,10 @@ def _of_numbers(
             shares, f"is {shown(high)} or less" if is_bottom else f"is {shown(low)} or more"
         )
         if min(np.mean(shares), 1 - np.mean(shares)) > _TAIL:
-            text = f"its values are {'higher' if is_ahead == is_top else 'lower'} in B: {text}"
+            is_higher, (a, b) = is_ahead == is_top, map(_median, sides)
+            if shown(a) != shown(b) and (b > a) == is_higher:
+                text = f"the median is {shown(b)}, against {shown(a)} in A"
+            text = f"its values are {'higher' if is_higher else 'lower'} in B: {text}"
     elif np.mean(shares) > 0.5:
         text = _against(filled - shares, f"lies outside {shown(low)} to {shown(high)}")
         text = f"its values are {'less' if is_ahead else 'more'} spread out in B: {text}"
@@ -118,6 +122,11 @@ def _of_numbers(
     if found.gap < 0.5:
         text = _coarser(sides) or text
     return Finding(text, found.gap, _rows_of_range(sides, low, high, found, is_bottom, is_top))
+
+
+def _median(values: Array) -> float:
+    halves = values[~np.isnan(values)] / 2
+    return 2 * float(np.median(halves, overwrite_input=True)) if len(halves) else np.nan
 
 
 def _coarser(sides: Sequence[Array]) -> str | None:
@@ -192,7 +201,7 @@ def of_residuals(departure: Departure, partner: str) -> Finding:
 
 def of_pair(cells: Cells, other: Cells, partner: str, sizes: Indices) -> Finding:
     """From the two-way table of the columns, with numbers split at their median."""
-    kept = [evenly(np.arange(size), _ROWS_FOR_PAIRS) for size in sizes]  # type: ignore[arg-type]
+    kept = [evenly(np.arange(size), _ROWS_FOR_PAIRS) for size in sizes]
     width = _WORDS_IN_PAIRS + 2
     groups = np.split(_coarse(cells, kept) * width + _coarse(other, kept), [len(kept[0])])
     counts = np.array([np.bincount(side, minlength=width**2) for side in groups])
@@ -212,7 +221,7 @@ def of_pair(cells: Cells, other: Cells, partner: str, sizes: Indices) -> Finding
     return Finding(f"{_LOOKS_THE_SAME} {text}", effect, rows)
 
 
-def _coarse(cells: Cells, kept: Sequence[Array]) -> Indices:
+def _coarse(cells: Cells, kept: Sequence[Indices]) -> Indices:
     def pooled(sides: Sequence[Array] | Sequence[Indices]) -> Array:
         return np.concatenate([side[at] for side, at in zip(sides, kept, strict=True)])
 
@@ -233,4 +242,4 @@ def _rank_correlation(x: Array, y: Array) -> float:
         ordered = np.sort(values)
         ranks.append(ordered.searchsorted(values) + ordered.searchsorted(values, "right"))
     is_defined = both.any() and all(map(np.ptp, ranks))
-    return float(np.corrcoef(*ranks)[0, 1]) if is_defined else 0.0
+    return float(np.corrcoef(ranks[0], ranks[1])[0, 1]) if is_defined else 0.0

@@ -1,4 +1,4 @@
-"""A comparison as a report for people: the verdict, the columns, their distributions, the method."""
+"""A comparison for people: the verdict, the columns, their distributions, and the method."""
 
 from __future__ import annotations
 
@@ -8,8 +8,10 @@ from rkhs_fast.tables.accounts import SCALINGS, caveats, column_lines, omissions
 from rkhs_fast.tables.comparing import distributions
 from rkhs_fast.tables.comparing.metrics import Measured
 from rkhs_fast.tables.comparing.result import Comparison
+from rkhs_fast.tables.features.schema import MISSING
 from rkhs_fast.tables.layout import Block, TextTable
 from rkhs_fast.tables.messages import counted, percent, shortened
+from rkhs_fast.tables.table import Column
 
 _COLUMNS_RANKED, _COLUMNS_OF_ROWS = 10, 3
 _METRICS = {"wasserstein": "Wasserstein", "dudley": "Dudley", "tv": "total variation", "mmd": "MMD"}
@@ -108,7 +110,7 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
     names = list(dict.fromkeys(names))[:_COLUMNS_OF_ROWS]
     for side, table, positions in zip("AB", *comparison._shown_rows, strict=True):
         rows = [
-            [str(table.rows[at]), *(shortened(table.find(name).text(at)) for name in names)]
+            [str(table.rows[at]), *(_cell(table.find(name), at) for name in names)]
             for at in positions
         ]
         if rows:
@@ -117,3 +119,7 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
                 f"Rows most over-represented in {side}",
                 TextTable(["row", *names], rows),
             )
+
+
+def _cell(column: Column, position: int) -> str:
+    return MISSING if column.missing[position] else shortened(column.text(position))

@@ -154,7 +154,7 @@ class Comparison:
 
     @property
     def _splits(self) -> tuple[str, int]:
-        """How the rows were rearranged, and in how many ways besides the observed one, or in all."""
+        """How the rows were rearranged, and how often."""
         if self._given_test:
             result = self._given_test.result
             return result.method, len(result.null_distribution)
