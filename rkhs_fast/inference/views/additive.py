@@ -8,21 +8,20 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 from scipy.linalg.lapack import dtrtri
 from scipy.special import ndtri
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
 from rkhs_fast.inference.views.columns import Marginal
-
-Singles: TypeAlias = NDArray[np.float32]
+from rkhs_fast.inference.views.evidence import Singles
 
 _MOST_INDICATORS = 16  # a power of two; rarer words share them
 _FEWEST_FEATURES, _MOST_FEATURES, _ROWS_A_FEATURE = 60, 400, 8
+_MOST_FLAGS = 8  # whose residuals are looked at; one-hot tables have hundreds
 _RIDGE = 1e-6
 _LEAST_SPREAD_OF_INDICATORS = 0.25  # so that a rare value does not make its rows outliers
 # The share of a column's variance that the others leave, where its residual is worth a look.
@@ -32,7 +31,7 @@ _LEAST_UNEXPLAINED, _MOST_UNEXPLAINED = 2e-5, 0.97
 class Relation(NamedTuple):
     """A column that the others help to predict, and the one that helps most.
 
-    Its residual is the model's output `first` or, for words, the sum of the squares up to `stop`.
+    Its residual is the model's output `first` or, for words, the sum of squares up to `stop`.
     """
 
     column: int
@@ -47,8 +46,8 @@ class Model(NamedTuple):
 
     Attributes:
         layout: For each feature, its column, and its ramp (1, 2, …) or its word (0, −1, …).
-        weights: From centred features to the outputs: the coordinates, the same as ranks, and the
-            residuals. A coordinate is a column's numbers, winsorised and standardised, or a word.
+        to_coordinates, to_ranks, to_residuals: Weights on the centred features. A coordinate is a
+            column's numbers, winsorised and standardised, or one of its words.
         owners: The column of each coordinate.
         whitening, linear_whitening: From features to uncorrelated combinations with unit
             variance: of them all, and of the coordinates.
@@ -56,9 +55,11 @@ class Model(NamedTuple):
 
     layout: Indices
     means: Singles
-    weights: Singles
     owners: Indices
     relations: list[Relation]
+    to_coordinates: Singles
+    to_ranks: Singles
+    to_residuals: Singles
     whitening: Singles
     linear_whitening: Singles
 
@@ -68,8 +69,9 @@ class Model(NamedTuple):
         _write_features(positions, start, self.layout, self.means, features)
         return features
 
-    def residuals(self, outputs: Singles, positions: Singles) -> Iterator[Array]:
-        """For each relation, from the outputs at some rows. A word has no residual as a number."""
+    def residuals(self, features: Singles, positions: Singles) -> Iterator[Array]:
+        """For each relation, at some rows. A word has no residual as a number."""
+        outputs = self.to_residuals @ features
         for column, _, first, stop, is_of_words in self.relations:
             if is_of_words:
                 yield np.square(outputs[first:stop]).sum(axis=0, dtype=np.float64)
@@ -116,42 +118,42 @@ def _fit(layout: Indices, marginals: dict[int, Marginal], sample: Singles) -> Mo
 
     starts = np.flatnonzero(np.diff(columns, prepend=-1, append=-1))
     blocks = {int(columns[a]): slice(a, b) for a, b in pairwise(starts)}
-    scaled: list[Array] = []
-    ranked: list[Array] = []
-    residuals: list[Array] = []
-    owners, relations = [], []
+    owners = columns[parts <= 1]
+    scaled, ranked = np.zeros((2, len(owners), len(layout)))
     for column, block in blocks.items():
-        own, marginal = covariance[block, block], marginals[column]
-        values, ranks = _coordinates(marginal, own)
-        for coordinates, found in (values, scaled), (ranks, ranked):
-            found.append(np.zeros((len(coordinates), len(layout))))
-            found[-1][:, block] = coordinates
-        owners += [column] * len(values)
+        rows, own = slice(*owners.searchsorted([column, column + 1])), covariance[block, block]
+        scaled[rows, block], ranked[rows, block] = _coordinates(marginals[column], own)
+    relations, residuals = _regressions(blocks, marginals, covariance, precision)
+    linear = _whitening(scaled @ covariance @ scaled.T, 10 * _RIDGE) @ scaled
+    weights = (each.astype(np.float32) for each in (scaled, ranked, residuals, whitening, linear))
+    return Model(layout, means, owners, relations, *weights)
+
+
+def _regressions(
+    blocks: dict[int, slice], marginals: dict[int, Marginal], covariance: Array, precision: Array
+) -> tuple[list[Relation], Array]:
+    """The relations that are worth a look, and the weights that give their residuals."""
+    unexplained = 1 / (precision.diagonal() * covariance.diagonal() + 1e-300)  # of each feature
+    flags = [c for c, block in blocks.items() if block.stop - block.start == 1]
+    flags.sort(key=lambda c: (u := unexplained[blocks[c].start]) + (u <= _LEAST_UNEXPLAINED))
+    starts, columns = [block.start for block in blocks.values()], list(blocks)
+    relations, residuals = [], [np.empty((0, len(covariance)))]
+    for column in sorted(blocks.keys() - flags[_MOST_FLAGS:]):
+        block, marginal = blocks[column], marginals[column]
+        own = covariance[block, block]
         left = np.asarray(np.linalg.inv(precision[block, block]), float)  # what the others leave
         targets = _targets(marginal, own, left)
-        unexplained = _variance(targets, left) / _variance(targets, own)
-        if _LEAST_UNEXPLAINED < unexplained < _MOST_UNEXPLAINED:
-            weights = targets @ left @ precision[block] / _variance(targets, left) ** 0.5
+        variance = _variance(targets, left)
+        if _LEAST_UNEXPLAINED < variance / _variance(targets, own) < _MOST_UNEXPLAINED:
+            weights = targets @ left @ precision[block] / variance**0.5
             # Each other column's part in the explained variance (Pratt, 1987).
             shares = -(weights * (targets @ covariance[block])).sum(axis=0)
             shares[block] = -np.inf
-            partner = int(columns[starts[np.add.reduceat(shares, starts[:-1]).argmax()]])
-            span = len(residuals), len(residuals) + len(weights)
-            relations.append((column, partner, *span, len(marginal.knots) < 2))
-            residuals.extend(weights)
-    offset, linear = 2 * len(owners), np.vstack(scaled)
-    return Model(
-        layout,
-        means,
-        np.vstack([*scaled, *ranked, *residuals]).astype(np.float32),
-        np.array(owners),
-        [
-            Relation(c, partner, offset + a, offset + b, words)
-            for c, partner, a, b, words in relations
-        ],
-        whitening.astype(np.float32),
-        (_whitening(linear @ covariance @ linear.T, 10 * _RIDGE) @ linear).astype(np.float32),
-    )
+            partner = columns[np.add.reduceat(shares, starts).argmax()]
+            first, is_of_words = sum(map(len, residuals)), len(marginal.knots) < 2
+            relations.append(Relation(column, partner, first, first + len(weights), is_of_words))
+            residuals.append(weights)
+    return relations, np.vstack(residuals)
 
 
 def _whitening(covariance: Array, ridge: Array | float) -> Array:
@@ -165,6 +167,9 @@ def _variance(weights: Array, covariance: Array) -> float:
 
 def _coordinates(marginal: Marginal, covariance: Array) -> tuple[Array, Array]:
     """Weights on a column's own features. As ranks, its numbers are evenly spread."""
+    if len(covariance) == 1:
+        weight = 1 / np.maximum(np.sqrt(covariance), _LEAST_SPREAD_OF_INDICATORS)
+        return weight, weight
     ramps = max(len(marginal.knots) - 1, 0)
     words = np.eye(len(covariance))[ramps:]
     words /= max(_variance(words, covariance) ** 0.5, _LEAST_SPREAD_OF_INDICATORS)
@@ -174,7 +179,7 @@ def _coordinates(marginal: Marginal, covariance: Array) -> tuple[Array, Array]:
     is_inner = (ranks[1:] > 0.011) & (ranks[:-1] < 0.989)
     found = []
     for steps in slopes * is_inner if is_inner.any() else slopes, np.diff(ranks):
-        weights = np.r_[steps / (steps.sum() or 1), np.zeros(len(words))][None]
+        weights = np.append(steps / (steps.sum() or 1), np.zeros(len(words)))[None]
         least = _LEAST_SPREAD_OF_INDICATORS if ramps == 1 else 1e-3
         found.append(
             np.vstack([weights / max(_variance(weights, covariance) ** 0.5, least), words])
@@ -191,7 +196,7 @@ def _targets(marginal: Marginal, own: Array, left: Array) -> Array:
         return np.eye(len(own))
     scores = ndtri(np.clip(marginal.knot_ranks, 1e-3, 1 - 1e-3))
     candidates: Sequence[Array] = [
-        np.r_[np.diff(levels), np.zeros(len(own) + 1 - len(levels))][None]
+        np.append(np.diff(levels), np.zeros(len(own) + 1 - len(levels)))[None]
         for levels in (scores, marginal.knots)
     ]
     return min(candidates, key=lambda each: _variance(each, left) / _variance(each, own))

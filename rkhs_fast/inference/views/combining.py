@@ -3,28 +3,31 @@
 from __future__ import annotations
 
 import math
+from bisect import bisect_left
 from collections.abc import Sequence
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.inference.splits import Splits, draw_splits
 from rkhs_fast.inference.views import evidence, grids, weights
-from rkhs_fast.inference.views.additive import Singles
-from rkhs_fast.inference.views.columns import Histogram, Marginal, Variable, view_column
+from rkhs_fast.inference.views.columns import Marginal, Variable, sample_of, view_column
 from rkhs_fast.inference.views.evidence import Labels, added, pvalue
 from rkhs_fast.inference.views.joint import Joint, view_jointly
+from rkhs_fast.inference.views.lines import Histogram
 from rkhs_fast.runtime.background import map_on_threads
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import Progress
 
-RANK = 128
-_BINS_WANTED = 256  # so that a dozen stray rows seldom share a bin
+_FEWEST_LANDMARKS, _MOST_LANDMARKS = 64, 128
+_BINS_WANTED = 128  # so that a dozen stray rows seldom share a bin
 _BYTES_A_ROW, _BYTES_A_SPLIT, _BYTES_A_SPLIT_AND_COLUMN = 60, 30_000, 150
-_MOST_ROUNDS, _ROWS_OF_LATER_ROUNDS = 4, 200_000
+_ROWS_ALL_MODELLED = 400_000  # of more, the costliest views take that many, or a quarter
+_MOST_ROUNDS, _ROWS_OF_LATER_ROUNDS = 4, 100_000
 _ROWS_KEPT = 5
 
 
@@ -46,14 +49,14 @@ class Verdict(NamedTuple):
 
     Attributes:
         pvalue: Adjusted for all columns and views.
-        view: Where most of the evidence lies.
-        partner: The column and component that the residual, or the correlation, is most about.
+        departure: Only if most of the evidence is in the residuals.
+        partner: The column and component that the residuals, or else a changed correlation, are
+            most about. None if most of the evidence is in the column's own values.
     """
 
     pvalue: float
     evidence: float
     component: int
-    view: Literal["values", "residual", "correlation"]
     histogram: Histogram | None
     departure: Departure | None = None
     partner: tuple[int, int] | None = None
@@ -89,7 +92,7 @@ def views_test(
     sizes: tuple[int, int],
     alpha: float,
     n_resamples: int,
-    rank: int,
+    rank: int | None,
     rng: np.random.Generator,
 ) -> ViewsResult:
     """Test two samples of these `sizes`. A column is one variable, or a vector's components."""
@@ -98,6 +101,7 @@ def views_test(
     require_memory(needed, f"comparing {sum(sizes):,} rows", "use fewer rows or columns")
     split_bytes = _BYTES_A_SPLIT + _BYTES_A_SPLIT_AND_COLUMN * variables
     splits = draw_splits(min(sizes), max(sizes), count, "auto", rng, split_bytes, _BINS_WANTED)
+    rank = rank or min(max(math.isqrt(sum(sizes)), _FEWEST_LANDMARKS), _MOST_LANDMARKS)
     with Progress("Comparing", advice="fewer rows or columns would shorten it"), blas_threads(1):
         return _Test(columns, sizes, splits, rank, rng).run(alpha)
 
@@ -109,7 +113,6 @@ class _Look(NamedTuple):
     order: Indices
     residuals: dict[int, Array]
     correlations: dict[int, Array]
-    whole: Array
 
 
 class _Test:
@@ -123,23 +126,26 @@ class _Test:
         rank: int,
         rng: np.random.Generator,
     ) -> None:
-        self._splits, self._labels, self._rank, self._rng = splits, Labels(splits), rank, rng
-        self._first_size, self._sides = (
-            sizes[0],
-            slice(None, None, 1 if sizes[0] <= sizes[1] else -1),
-        )
-        order = splits.order(rng)  # it numbers the smaller sample's rows first
-        self._order = order if sizes[0] <= sizes[1] else (order + sizes[0]) % sum(sizes)
+        self._method, self._rank, self._rng, self._first_size = splits.method, rank, rng, sizes[0]
+        is_swapped, order = sizes[0] > sizes[1], splits.order(rng)  # the smaller sample comes first
+        self._order = (order + sizes[0]) % sum(sizes) if is_swapped else order
+        self._sides = slice(None, None, -1 if is_swapped else 1)
+        bins = np.empty(len(order), np.uint16)
+        bins[self._order] = _sorted_bins(splits.sizes)
+        members = np.unpackbits(splits.members[:, :-1], 0, len(splits.sizes), "little")
+        self._labels = Labels(np.ascontiguousarray(members), bins)
         self._places = [(c, k) for c, column in enumerate(columns) for k in range(len(column))]
         self._members: list[list[int]] = [[] for _ in columns]
         for at, (column, _) in enumerate(self._places):
             self._members[column].append(at)
         self._positions = np.empty((len(self._places), sum(sizes)), np.float32)
 
+        sampled = sample_of(sizes, rng)
+
         def view(at: int) -> Marginal:
             column, component = self._places[at]
             variable = columns[column][component]
-            return view_column(variable, self._order, self._labels, self._positions[at])
+            return view_column(variable, sampled, self._labels, self._positions[at])
 
         with Progress("Columns", len(self._places)) as progress:
             self._marginals = map_on_threads(view, range(len(self._places)), sum(sizes), progress)
@@ -155,8 +161,10 @@ class _Test:
         """A change in one column disturbs the residuals of others. So once some are found, the
         rest are looked at again without them."""
         remaining, verdicts = list(range(len(self._members))), {}
-        first = look = self._look(remaining, self._labels, self._positions, self._order)
-        total = added([look.whole, *(self._of_column(column, look) for column in remaining)])
+        look = self._look(remaining, max(self._labels.rows // 4, _ROWS_ALL_MODELLED), self._rank)
+        whole = look.joint.whole | grids.view_grids(self._positions, self._labels, self._rng)
+        of_rows = weights.weighted(whole, weights.of_rows(len(self._places)))
+        total = added([of_rows, *(self._of_column(column, look) for column in remaining)])
         overall = pvalue(total, total[0])
         for turn in range(_MOST_ROUNDS):
             totals = np.array([self._of_column(column, look) for column in remaining])
@@ -164,21 +172,22 @@ class _Test:
                 verdicts[column] = self._verdict(column, look, max(p, overall))
             found = [column for column in remaining if verdicts[column].pvalue <= alpha]
             largest = totals.max(axis=0)
-            causes = [c for c in found if pvalue(largest, self._of_values(c)[0]) <= alpha]
-            causes = causes or sorted(found, key=lambda column: verdicts[column].evidence)[-1:]
+            alone = {column: pvalue(largest, self._of_values(column)[0]) for column in found}
+            causes = [column for column in found if alone[column] <= alpha]
             for column in causes:
-                if pvalue(largest, self._of_values(column)[0]) <= alpha:
-                    verdicts[column] = self._verdict(column, look, verdicts[column].pvalue, True)
+                p = max(alone[column], verdicts[column].pvalue)
+                verdicts[column] = self._verdict(column, None, p)
+            causes = causes or sorted(found, key=lambda column: verdicts[column].evidence)[-1:]
             if len(causes) == len(found) or turn == _MOST_ROUNDS - 1:
                 break
             remaining = [column for column in remaining if column not in causes]
-            look = self._look(remaining, *self._fewer_rows)
-        equal = [each for name, each in first.joint.whole.items() if name.startswith("equal")]
+            look = self._look(remaining, _ROWS_OF_LATER_ROUNDS, 0)
+        equal = [each for name, each in whole.items() if name.startswith("equal")]
         has_repeats = overall <= alpha and any(pvalue(each, each[0]) <= alpha / 5 for each in equal)
         return ViewsResult(
             overall,
             math.sqrt(2 * max(total[0] - np.median(total), 0)),
-            self._splits.method,
+            self._method,
             len(total),
             [verdicts[column] for column in range(len(self._members))],
             self._repeats() if has_repeats else None,
@@ -187,11 +196,21 @@ class _Test:
     def _weighted(self, found: dict[str, Array], table: dict[str, float], share: float) -> Array:
         return weights.weighted(found, table, share) if found else self._labels.nothing()
 
-    def _look(
-        self, columns: list[int], labels: Labels, positions: Singles, order: Indices
-    ) -> _Look:
+    def _look(self, columns: list[int], most_rows: int, rank: int) -> _Look:
+        """At as many of each bin's rows as `most_rows` allows."""
+        sizes = self._labels.sizes
+        fewer = np.minimum(sizes, _largest_share(sizes, most_rows))
+        skipped = np.repeat((sizes - fewer).cumsum() - (sizes - fewer), fewer)
+        order = self._order[np.arange(len(skipped)) + skipped]
+        labels = Labels(self._labels.members, _sorted_bins(fewer))
         marginals = {at: self._marginals[at] for column in columns for at in self._members[column]}
-        joint = view_jointly(marginals, positions, labels, self._rank, self._rng)
+        positions = np.empty((len(self._positions), len(order)), np.float32)
+
+        def gather(at: int) -> None:
+            self._positions[at].take(order, out=positions[at], mode="clip")
+
+        map_on_threads(gather, range(len(positions)), len(order))
+        joint = view_jointly(marginals, positions, labels, rank, self._rng)
         residuals = {
             at: self._weighted(residual.evidence, weights.OF_RESIDUALS, self._shares[at])
             for at, residual in joint.residuals.items()
@@ -201,19 +220,7 @@ class _Test:
             at: added(joint.correlations[(joint.pairs == at).any(axis=1)]) + each_half
             for at in np.unique(joint.pairs).tolist()
         }
-        whole = self._weighted(joint.whole, weights.of_rows(len(marginals)), 1)
-        return _Look(joint, order[joint.sampled], residuals, correlations, whole)
-
-    @property
-    def _fewer_rows(self) -> tuple[Labels, Singles, Indices]:
-        """The first rows of each bin, under the same splits."""
-        if self._labels.rows <= _ROWS_OF_LATER_ROUNDS:
-            return self._labels, self._positions, self._order
-        sizes = np.minimum(self._splits.sizes, _ROWS_OF_LATER_ROUNDS // len(self._splits.sizes))
-        starts = self._labels.edges[:-1]
-        kept = np.concatenate(list(map(np.arange, starts, starts + sizes)))
-        labels = Labels(self._splits._replace(sizes=sizes))
-        return labels, self._positions.take(kept, axis=1), self._order[kept]
+        return _Look(joint, order[joint.sampled], residuals, correlations)
 
     def _of_values(self, column: int) -> Array:
         parts = [self._values[at] for at in self._members[column]]
@@ -228,58 +235,57 @@ class _Test:
         joint = [view[at] for at in self._members[column] for view in views if at in view]
         return added([self._of_values(column), *joint])
 
-    def _verdict(self, column: int, look: _Look, p: float, by_values: bool = False) -> Verdict:
+    def _verdict(self, column: int, look: _Look | None, p: float) -> Verdict:
+        """Without a `look`, from the column's values alone."""
         members = self._members[column]
+        views = {"residual": look.residuals, "correlation": look.correlations} if look else {}
         candidates = [(self._values[at][0], "values", at) for at in members]
-        for name, view in ("residual", look.residuals), ("correlation", look.correlations):
-            candidates += [
-                (view[at][0], name, at) for at in members if at in view and not by_values
-            ]
+        for name, view in views.items():
+            candidates += [(view[at][0], name, at) for at in members if at in view]
         _, name, at = max(candidates)
+        total = np.logaddexp.reduce([each for each, *_ in candidates])
+        total = max(total, self._of_values(column)[0])
         histogram = self._marginals[at].histogram
         verdict = Verdict(
-            p,
-            float(self._of_column(column, look)[0]),
-            self._places[at][1],
-            "values",
-            histogram and self._as_given(histogram),
+            p, float(total), self._places[at][1], histogram and self._as_given(histogram)
         )
-        if name == "correlation":
+        if look and name == "correlation":
             is_mine = (look.joint.pairs == at).any(axis=1)
             pair = look.joint.pairs[is_mine][look.joint.correlations[is_mine, 0].argmax()]
-            return verdict._replace(view="correlation", partner=self._places[pair.sum() - at])
-        if name == "residual":
+            return verdict._replace(partner=self._places[pair.sum() - at])
+        if look and name == "residual":
             residual = look.joint.residuals[at]
-            masks, rows = self._by_sample(look.order)
-            values = [residual.sample[mask] for mask in masks]
+            is_first = look.order < self._first_size
+            rows = [look.order[is_first], look.order[~is_first] - self._first_size]
+            values = [residual.sample[is_first], residual.sample[~is_first]]
             histogram = self._as_given(residual.histogram)
             departure = Departure(histogram, residual.is_of_words, rows, values)
             partner = self._places[residual.partner]
-            return verdict._replace(view="residual", departure=departure, partner=partner)
+            return verdict._replace(departure=departure, partner=partner)
         return verdict
 
     def _as_given(self, histogram: Histogram) -> Histogram:
         return histogram._replace(counts=histogram.counts[self._sides])
 
-    def _by_sample(self, pooled: Indices) -> tuple[list[Indices], list[Indices]]:
-        """Where each sample's rows are among some pooled ones, and their numbers within it."""
-        is_first = pooled < self._first_size
-        places: list[Indices] = [np.flatnonzero(is_first), np.flatnonzero(~is_first)]
-        return places, [pooled[places[0]], pooled[places[1]] - self._first_size]
-
     def _repeats(self) -> Repeats:
-        (cells,) = grids.equal_rows(self._positions, np.arange(len(self._positions)))
         found = Repeats([], [])
-        for places, rows in zip(*self._by_sample(self._order), strict=True):
-            own = np.empty(len(rows), np.uint64)
-            own[rows] = cells[places]
+        for own in np.split(grids.equal_rows(self._positions), [self._first_size]):
             ordered = np.sort(own)
             copied, counts = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
             commonest = copied[np.argsort(-counts, kind="stable")[:_ROWS_KEPT]]
             copies = [np.flatnonzero(own == cell) for cell in commonest]
             found.counts.append(int(counts.sum()))
-            found.rows.append(np.concatenate([*copies, rows[:0]])[:_ROWS_KEPT])
+            found.rows.append(np.concatenate([*copies, np.empty(0, np.intp)])[:_ROWS_KEPT])
         return found
+
+
+def _sorted_bins(sizes: Indices) -> NDArray[np.uint16]:
+    return np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes)
+
+
+def _largest_share(sizes: Indices, most_rows: int) -> int:
+    """The most rows that each bin may keep. Small bins stay whole, and so does a small sample."""
+    return bisect_left(range(sizes.max()), most_rows, 1, key=lambda n: np.minimum(sizes, n).sum())
 
 
 def _share(marginal: Marginal) -> float:

@@ -8,14 +8,15 @@ approximation can cost power but cannot change the level.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.inference.splits import Splits
+
+Singles: TypeAlias = NDArray[np.float32]
 
 NONE = -1e30
 """The evidence of a view that has nothing to look at."""
@@ -24,37 +25,32 @@ _ONE_SIDED_TAIL = 0.3  # z² / 2 − log(1 / p), roughly, where the level is dec
 
 
 class Labels:
-    """Which bins each split deals to the smaller sample.
+    """Which bin each row is in, and which bins each split deals to the smaller sample.
 
     Attributes:
         members: 0 or 1, indexed [bin, split].
-        edges: Bin b holds rows edges[b] up to edges[b + 1].
+        sizes: The rows in each bin.
         share: The smaller sample's share of the rows.
     """
 
-    def __init__(self, splits: Splits) -> None:
-        bits = np.unpackbits(splits.members[:, :-1], 0, len(splits.sizes), "little")
-        self.members = np.ascontiguousarray(bits)
-        self.edges = np.r_[0, np.cumsum(splits.sizes)].astype(np.int64)
-        self.share = float(splits.sizes @ bits[:, 0] / self.edges[-1])
-        self._centred = bits - np.float32(self.share)
-
-    @property
-    def rows(self) -> int:
-        return int(self.edges[-1])
+    def __init__(self, members: NDArray[np.uint8], bins: NDArray[np.uint16]) -> None:
+        self.members, self.bins, self.rows = members, bins, len(bins)
+        self.sizes = np.bincount(bins, minlength=len(members))
+        self.share = float(self.sizes @ members[:, 0] / self.rows)
+        self._centred = members - np.float32(self.share)
 
     def nothing(self) -> Array:
         return np.full(self.members.shape[1], NONE)
 
-    def gaps(self, sums: Array) -> NDArray[np.float32]:
+    def gaps(self, sums: Singles) -> Singles:
         """From features' sums [bin, feature], the smaller sample's excess [feature, split]."""
-        centred = sums - np.outer(np.diff(self.edges) / self.rows, sums.sum(axis=0))
-        return np.asarray(centred.astype(np.float32).T @ self._centred)
+        shares = (self.sizes / self.rows).astype(np.float32)
+        return np.asarray((sums - shares[:, None] * sums.sum(axis=0)).T @ self._centred)
 
     def running_counts(self, table: NDArray[np.int32]) -> NDArray[np.int32]:
         """From counts [bin, cell], the smaller sample's rows below each cell [cell, split]."""
-        running = np.zeros((table.shape[1] + 1, self.members.shape[1]), np.int32)
-        _count_up(np.ascontiguousarray(table.T), self.members, running)
+        running = np.empty((table.shape[1] + 1, self.members.shape[1]), np.int32)
+        _count_up(np.ascontiguousarray(table), self.members, running)
         return running
 
     def of_ranges(self, running: NDArray[np.int32], below: Indices, ranges: Indices) -> Array:
@@ -68,7 +64,7 @@ class Labels:
         return best - np.log(len(ranges)) if len(ranges) else self.nothing()
 
 
-def of_each(gaps: NDArray[np.float32]) -> NDArray[np.float32]:
+def of_each(gaps: Singles) -> Singles:
     """The evidence of statistics that are about normal with mean 0, indexed [statistic, split]."""
     squares = np.square(gaps)
     # Without its largest value, a variance is not swollen by the very difference that is sought.
@@ -98,9 +94,12 @@ def of_squares(values: NDArray[Any]) -> Array:
 
 def added(parts: Iterable[NDArray[Any]] | NDArray[Any]) -> Array:
     """The evidence of the sum of the Bayes factors."""
-    stacked = parts if isinstance(parts, np.ndarray) else np.array(list(parts))
+    stacked = parts if isinstance(parts, np.ndarray) else np.array(list(parts), np.float32)
+    if len(stacked) == 1:
+        return np.asarray(stacked[0])
     largest = stacked.max(axis=0)
-    return np.asarray(largest + np.log(np.exp(np.maximum(stacked - largest, -50)).sum(axis=0)))
+    terms = np.maximum(stacked - largest, -50)
+    return np.asarray(largest + np.log(np.exp(terms, out=terms).sum(axis=0)))
 
 
 def pvalue(null: Array, observed: float) -> float:
@@ -110,15 +109,24 @@ def pvalue(null: Array, observed: float) -> float:
 
 @compiled("void(i4[:, ::1], u1[:, ::1], i4[:, ::1])")
 def _count_up(table: Indices, members: Indices, running: Indices) -> None:
-    for cell in range(len(table)):
+    """Small counts are added in 16 bits, which is twice as fast."""
+    small = np.zeros(members.shape[1], np.uint16)
+    running[0] = 0
+    for cell in range(table.shape[1]):
         before, after = running[cell], running[cell + 1]
         for split in range(len(after)):
             after[split] = before[split]
         for each in range(len(members)):
-            count, is_member = table[cell, each], members[each]
-            if count:
+            count, is_member = table[each, cell], members[each]
+            if count * len(members) > 0xFFFF:
                 for split in range(len(after)):
                     after[split] += count * is_member[split]
+            elif count:
+                for split in range(len(after)):
+                    small[split] += np.uint16(count) * is_member[split]
+        for split in range(len(after)):
+            after[split] += small[split]
+            small[split] = 0
 
 
 @compiled("void(i4[:, ::1], i8[::1], i8[:, ::1], i8, f8, f4[::1])")

@@ -8,73 +8,102 @@ number, which lets the test detect any difference in the end (Gretton and Györf
 from __future__ import annotations
 
 from bisect import bisect_left
+from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
-from rkhs_fast.inference.views.additive import Singles
+from rkhs_fast.inference.views.evidence import Labels, Singles
+from rkhs_fast.inference.views.groups import group_evidence
+from rkhs_fast.runtime.background import map_on_threads
 
 _EXACT = 64
 _MOST_HALVINGS = 16
-_ROWS_FOR_ALL_GRIDS, _MOST_GRIDS = 1 << 15, 8
-_ROWS_TO_CHOOSE_FROM = 4096
+_ROWS_FOR_ALL_GRIDS, _MOST_GRIDS = 1 << 14, 4
+_VALUES_TO_CHOOSE_FROM = 1 << 15
 
 
-def equal_rows(positions: Singles, columns: Indices) -> NDArray[np.uint64]:
-    """The same whole number for rows that agree in these columns, as an array of one row."""
-    return _cells(positions, columns, np.full(len(columns), _EXACT), np.zeros(len(columns)))[None]
+def view_grids(positions: Singles, labels: Labels, rng: np.random.Generator) -> dict[str, Array]:
+    """The evidence in rows that are equal, that come in close pairs, and that lie in one region."""
+    size = max(min(_VALUES_TO_CHOOSE_FROM // len(positions), 2048), 8 * int(labels.rows**0.5))
+    few = positions.take(rng.choice(labels.rows, min(size, labels.rows), replace=False), axis=1)
+    mates = {"close rows": 0.5, "nearby rows": labels.rows**0.75 / 32, "equal rows": 0}
+    seeds = dict(zip(mates, rng.integers(1 << 62, size=len(mates)), strict=True))
+
+    def view(name: str) -> dict[str, Array]:
+        if mates[name]:
+            cells = _close_rows(positions, few, mates[name], np.random.default_rng(seeds[name]))
+        else:
+            cells = equal_rows(positions)[None]
+        return {f"{name}, {kind}": found for kind, found in group_evidence(cells, labels).items()}
+
+    found = map_on_threads(view, list(mates), labels.rows)
+    return {name: each for views in found for name, each in views.items()}
 
 
-def close_rows(
-    positions: Singles, columns: Indices, sample: Singles, mates: float, rng: np.random.Generator
+def equal_rows(positions: Singles) -> NDArray[np.uint64]:
+    """The same whole number for rows that agree in all columns."""
+    count = len(positions)
+    return _cells(positions, np.arange(count), np.full(count, _EXACT), np.zeros(count))
+
+
+def _close_rows(
+    positions: Singles, few: Singles, mates: float, rng: np.random.Generator
 ) -> NDArray[np.uint64]:
     """Each row's cell in a few grids, where it has about that many `mates` besides copies."""
-    rows, few = positions.shape[1], np.ascontiguousarray(sample[:, :_ROWS_TO_CHOOSE_FROM])
-    copies = _pairs(equal_rows(few, columns)[0])
-    allowed = copies + mates * few.shape[1] ** 2 / rows / 2
+    columns, rows = positions.shape
+    allowed = _pairs(equal_rows(few)) + mates * few.shape[1] ** 2 / rows / 2
+    count = min(max(_ROWS_FOR_ALL_GRIDS // rows, 1), _MOST_GRIDS)
+    grids = [(rng.permutation(columns), rng.random(columns)) for _ in range(count)]
 
-    def halvings(cuts: int) -> Indices:
-        return (cuts + np.arange(len(columns))) // len(columns)
+    def cells(some: Singles, cuts: int, turns: Indices, shifts: Array) -> NDArray[np.uint64]:
+        return _cells(some, turns, (cuts + np.arange(columns)) // columns, shifts)
 
     def is_fine(cuts: int) -> bool:
-        return bool(_pairs(_cells(few, turns, halvings(cuts), shifts)) <= allowed)
+        return bool(_pairs(cells(few, cuts, *grids[0])) <= allowed)
 
-    turns, shifts = rng.permutation(columns), rng.random(len(columns))
-    cuts = bisect_left(range(_MOST_HALVINGS * len(columns)), True, 1, key=is_fine)
-    count = min(max(_ROWS_FOR_ALL_GRIDS // rows, 1), _MOST_GRIDS)
-    grids = [(turns, shifts)]
-    grids += [(rng.permutation(columns), rng.random(len(columns))) for _ in range(count - 1)]
-    found = [_cells(positions, order, halvings(cuts), moved) for order, moved in grids]
+    cuts = bisect_left(range(_MOST_HALVINGS * columns), True, 1, key=is_fine)
+    found = [cells(positions, cuts, *grid) for grid in grids]
     return np.array(found) if count > 1 else found[0][None]
 
 
 def _pairs(cells: NDArray[np.uint64]) -> float:
     cells = np.sort(cells)
-    return float((np.arange(len(cells)) - cells.searchsorted(cells)).sum())
+    sizes = np.diff(np.flatnonzero(np.concatenate([[True], cells[1:] != cells[:-1], [True]])))
+    return float(sizes @ (sizes - 1) / 2)
 
 
 def _cells(
     positions: Singles, columns: Indices, halvings: Indices, shifts: Array
 ) -> NDArray[np.uint64]:
     cells = np.full(positions.shape[1], shifts[:1].view(np.uint64)[0])  # grids must not mix
-    _hash(positions, columns, halvings, shifts, cells)
+    _hash(positions, columns, halvings, shifts, _multipliers(len(positions)), cells)
     return cells
 
 
-@compiled("void(f4[:, ::1], i8[::1], i8[::1], f8[::1], u8[::1])")
+@cache
+def _multipliers(count: int) -> NDArray[np.uint64]:
+    return np.random.default_rng(0).integers(1 << 64, size=count, dtype=np.uint64) | np.uint64(1)
+
+
+@compiled("void(f4[:, ::1], i8[::1], i8[::1], f8[::1], u8[::1], u8[::1])")
 def _hash(
-    positions: Singles, columns: Indices, halvings: Indices, shifts: Array, cells: Indices
+    positions: Singles,
+    columns: Indices,
+    halvings: Indices,
+    shifts: Array,
+    multipliers: Indices,
+    cells: Indices,
 ) -> None:
-    """A column that is halved at all also parts its words."""
+    """Add up random multiples of each column's interval. Any halving also parts the words."""
     for start in range(0, len(cells), 2048):
         targets = cells[start : start + 2048]
         for at in range(len(columns)):
-            source = positions[columns[at], start : start + 2048]
-            scale, shift = np.float32(2.0 ** min(halvings[at], 26) / 4), np.float32(shifts[at])
+            source, multiplier = positions[columns[at], start : start + 2048], multipliers[at]
+            scale, shift = np.float32(2.0 ** min(halvings[at], 25) / 4), np.float32(shifts[at])
             for row in range(len(targets) if halvings[at] else 0):
                 value = source[row]
                 cell = np.int32(value * scale + shift if value >= 1 else value - np.float32(1))
-                mixed = (targets[row] + np.uint64(np.uint32(cell))) * np.uint64(0x9E3779B97F4A7C15)
-                targets[row] = mixed ^ mixed >> np.uint64(32)
+                targets[row] += np.uint64(np.uint32(cell)) * multiplier

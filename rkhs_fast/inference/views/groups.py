@@ -11,7 +11,7 @@ from rkhs_fast.inference.views import evidence
 from rkhs_fast.inference.views.evidence import Labels
 
 _BIN_BITS = 10  # `splits` never makes more bins
-_MOST_SCANNED = 128
+_MOST_SCANNED = 64
 
 
 def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Array]:
@@ -20,7 +20,7 @@ def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Arra
     `groups` has a row for each way of grouping, of which the low 54 bits count. It is overwritten.
     """
     groups <<= np.uint64(_BIN_BITS)
-    groups |= np.repeat(np.arange(len(labels.members), dtype=np.uint16), np.diff(labels.edges))
+    groups |= labels.bins
     keys = groups.ravel()
     keys.sort()
     squares = np.zeros(labels.members.shape[1])
@@ -54,9 +54,9 @@ def _tally(keys: Indices, members: Indices, share: float, squares: Array, table:
                     is_member, count, run = members[keys[at] & mask], np.int32(run), 0
                     for split in range(len(counts)):
                         counts[split] += count * is_member[split]
-            expected, weight = size * share, 1 / size
+            expected, weight = np.float32(size * share), np.float32(1 / size)
             for split in range(len(counts)):
-                squares[split] += (counts[split] - expected) ** 2 * weight
+                squares[split] += (np.float32(counts[split]) - expected) ** 2 * weight
                 counts[split] = 0
         if size > max(sizes[smallest], 3):
             starts[smallest], sizes[smallest] = start, size

@@ -8,18 +8,17 @@ from typing import NamedTuple
 import numpy as np
 
 from rkhs_fast.aliases import Array, Indices
-from rkhs_fast.inference.views import evidence, grids
-from rkhs_fast.inference.views.additive import Model, Singles, fit_models
-from rkhs_fast.inference.views.columns import Histogram, Marginal
-from rkhs_fast.inference.views.evidence import Labels
-from rkhs_fast.inference.views.groups import group_evidence
-from rkhs_fast.inference.views.lines import Cut, line_evidence
+from rkhs_fast.inference.views import evidence
+from rkhs_fast.inference.views.additive import Model, fit_models
+from rkhs_fast.inference.views.columns import Marginal
+from rkhs_fast.inference.views.evidence import Labels, Singles
+from rkhs_fast.inference.views.lines import Cut, Histogram, line_evidence
 from rkhs_fast.inference.views.sums import Panel, Plan, bin_sums
 from rkhs_fast.runtime.background import map_on_threads
 
 _SAMPLE_VALUES, _LEAST_SAMPLE, _LARGEST_SAMPLE = 1 << 20, 2048, 16384
-_MOST_PAIRED = 48
-_ROWS_FOR_KERNELS = 2048
+_FEWEST_PAIRED, _MOST_PAIRED = 24, 64
+_ROWS_A_LANDMARK = 16  # from which their covariance is estimated
 _RIDGES = {"": 1.0, "regularised ": 1e-2, "whitened ": 1e-4}
 
 
@@ -61,57 +60,63 @@ def view_jointly(
     rank: int,
     rng: np.random.Generator,
 ) -> Joint:
-    """Look at the columns of `positions` that `marginals` describes."""
+    """Look at the columns of `positions` that `marginals` describes, with the rows sorted by bin.
+
+    `rank` is the number of landmarks for the kernels, and may be 0.
+    """
     size = min(max(_SAMPLE_VALUES // len(positions), _LEAST_SAMPLE), _LARGEST_SAMPLE, labels.rows)
     sampled = rng.choice(labels.rows, size, replace=False)
     sample = positions.take(sampled, axis=1)
     if not (models := list(fit_models(marginals, sample))):
         return Joint({}, np.empty((0, 2), np.intp), np.empty((0, 0), np.float32), {}, sampled)
-    fitted = Panel.of(models, sample, 0, size)._replace(features=[])
+    fitted = Panel.of(models, sample, 0, size)
     cuts = [
         Cut.of(np.sort(each[~np.isnan(each)]), is_sample=size < labels.rows)
         for each in fitted.residuals
     ]
-    owners = np.concatenate([model.owners for model in models])
-    paired = _most_varied(fitted.ranks, rng)
-    points = fitted.coordinates[:, : max(_ROWS_FOR_KERNELS, 4 * rank)].T
-    landmarks = points[:rank].astype(np.float64)
+    points = fitted.coordinates[:, : _ROWS_A_LANDMARK * (rank or 1)].T
     distances = _squared_distances(points, points[:rank])
-    bandwidths = _bandwidths(distances)
-    plan = Plan(models, [cut.edges for cut in cuts], paired, landmarks, bandwidths)
-    sums = bin_sums(plan, positions, labels.edges)
+    bandwidths = _bandwidths(distances) if rank else []
+    paired, pairs = _pairing(models, fitted, labels.rows, rng)
+    edges, landmarks = [cut.edges for cut in cuts], points[:rank].astype(np.float64)
+    sums = bin_sums(Plan(models, edges, paired, landmarks, bandwidths), positions, labels.sizes)
 
-    tables = np.split(sums.cells, np.cumsum([len(cut.edges) + 1 for cut in cuts])[:-1], axis=1)
+    tables = np.split(sums.cells, np.cumsum([len(each) + 1 for each in edges])[:-1], axis=1)
     relations = [relation for model in models for relation in model.relations]
 
-    def view_residual(at: int) -> Residual:
-        table, bounds = tables[at].astype(np.int32), np.r_[-np.inf, cuts[at].edges, np.inf]
-        histogram = Histogram.of(table, labels, bounds[:-1], bounds[1:])
-        _, partner, _, _, is_of_words = relations[at]
+    def view_residual(at: int) -> tuple[int, Residual]:
+        (column, partner, _, _, is_of_words), table = relations[at], tables[at].astype(np.int32)
         found = line_evidence(cuts[at], table, labels)
-        return Residual(found, partner, histogram, fitted.residuals[at], is_of_words)
+        histogram = Histogram.of(cuts[at], table, labels)
+        return column, Residual(found, partner, histogram, fitted.residuals[at], is_of_words)
 
-    residuals = map_on_threads(view_residual, range(len(relations)), labels.rows)
-    pairs = owners[paired][np.column_stack(np.triu_indices(len(paired), 1))]
-    is_apart = pairs[:, 0] != pairs[:, 1]
+    residuals = dict(map_on_threads(view_residual, range(len(relations)), labels.rows))
     whole = dict(_means(models, labels.gaps(sums.features)))
     gaussians = np.split(labels.gaps(sums.gaussians), 2)
-    for name, bandwidth, gaps in zip(("wide", "narrow"), bandwidths, gaussians, strict=True):
+    for name, bandwidth, gaps in zip(("wide", "narrow"), bandwidths, gaussians, strict=False):
         whole |= _kernel_tests(name, np.exp(distances / np.float32(-2 * bandwidth**2)), gaps)
-    whole |= _neighbours(positions, np.array(list(marginals)), sample, labels, rng)
-    return Joint(
-        {relation.column: found for relation, found in zip(relations, residuals, strict=True)},
-        pairs[is_apart],
-        evidence.of_each(labels.gaps(sums.products[:, is_apart])),
-        whole,
-        sampled,
-    )
+    is_apart = pairs[:, 0] != pairs[:, 1]
+    correlations = evidence.of_each(labels.gaps(sums.products[:, is_apart]))
+    return Joint(residuals, pairs[is_apart], correlations, whole, sampled)
 
 
-def _most_varied(ranks: Singles, rng: np.random.Generator) -> Indices:
-    """Numbers come before rare words, and ties are broken at random."""
-    spreads = ranks[:, :_ROWS_FOR_KERNELS].std(axis=1).round(1) + 0.01 * rng.random(len(ranks))
-    return np.sort(np.argsort(-spreads)[:_MOST_PAIRED])
+def _pairing(
+    models: list[Model], fitted: Panel, rows: int, rng: np.random.Generator
+) -> tuple[Singles, Indices]:
+    """Weights for the ranks that are multiplied in pairs, and each pair's columns.
+
+    If there are too many, numbers come before rare words, and ties are broken at random.
+    """
+    spreads = fitted.coordinates[:, :_LEAST_SAMPLE].std(axis=1).round(1)
+    most = min(max(round(rows**0.5 / 3), _FEWEST_PAIRED), _MOST_PAIRED)
+    chosen = np.sort(np.argsort(0.01 * rng.random(len(spreads)) - spreads)[:most])
+    weights, first, start = np.zeros((len(chosen), len(fitted.features)), np.float32), 0, 0
+    for model in models:
+        is_its = (chosen >= first) & (chosen < first + len(model.owners))
+        weights[is_its, start : start + len(model.layout)] = model.to_ranks[chosen[is_its] - first]
+        first, start = first + len(model.owners), start + len(model.layout)
+    owners = np.concatenate([model.owners for model in models])[chosen]
+    return weights, owners[np.column_stack(np.triu_indices(len(chosen), 1))]
 
 
 def _squared_distances(points: Singles, landmarks: Singles) -> Singles:
@@ -135,8 +140,7 @@ def _means(models: list[Model], gaps: Singles) -> Iterator[tuple[str, Array]]:
     additive = linear = plain = np.zeros(gaps.shape[1])
     for model, part in zip(models, parts, strict=True):
         additive = additive + np.square(model.whitening @ part).sum(axis=0)
-        weights = model.weights[: len(model.owners)]
-        plain = plain + np.square(weights @ part).sum(axis=0)
+        plain = plain + np.square(model.to_coordinates @ part).sum(axis=0)
         linear = linear + np.square(model.linear_whitening @ part).sum(axis=0)
     yield "additive means", evidence.of_squares(additive)
     yield "whitened means", evidence.of_squares(linear)
@@ -154,22 +158,3 @@ def _kernel_tests(name: str, features: Singles, gaps: Singles) -> dict[str, Arra
         )
         for kind, ridge in _RIDGES.items()
     }
-
-
-def _neighbours(
-    positions: Singles, columns: Indices, sample: Singles, labels: Labels, rng: np.random.Generator
-) -> dict[str, Array]:
-    mates = {"equal rows": 0, "close rows": 0.5, "nearby rows": labels.rows**0.5 / 4}
-    streams = dict(
-        zip(mates, map(np.random.default_rng, rng.integers(1 << 62, size=3)), strict=True)
-    )
-
-    def view(name: str) -> dict[str, Array]:
-        if mates[name]:
-            cells = grids.close_rows(positions, columns, sample, mates[name], streams[name])
-        else:
-            cells = grids.equal_rows(positions, columns)
-        return {f"{name}, {kind}": found for kind, found in group_evidence(cells, labels).items()}
-
-    found = map_on_threads(view, list(mates), labels.rows)
-    return {name: each for views in found for name, each in views.items()}

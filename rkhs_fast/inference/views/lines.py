@@ -15,10 +15,10 @@ from rkhs_fast.inference.views.evidence import Labels
 
 SAME = 2e-14
 """Numbers this close, relative to their size, differ only in how they were saved."""
-MOST_CELLS = 256
 _MOST_TIES, _LEAST_TIE = 24, 5
 _LONGEST_STRAY_TAIL = 1024
 _TAIL = 0.03
+_SLOTS = 1024
 
 
 class Cut(NamedTuple):
@@ -33,32 +33,59 @@ class Cut(NamedTuple):
     odd: Indices
 
     @classmethod
-    def of(cls, ordered: Array, *, is_sample: bool = False) -> Cut:
+    def of(cls, ordered: Array, *, is_sample: bool) -> Cut:
         """Quantiles that grow finer towards both ends, and a cell for each common value."""
-        size = len(ordered)
+        size, ends = len(ordered), ordered[[0, -1]]
+        is_flag = ordered.searchsorted(ends[0], "right") >= ordered.searchsorted(ends[1])
+        if is_flag and not is_sample:
+            return cls(_just_below(ends[1:]), np.empty((0, 2), np.int64))
         count = min(int(size**0.42) + 1, 96)
-        tail = (2 ** np.arange(2, np.log2(size / count), 0.5)[:30]).astype(np.intp)
+        tail = (2 ** np.arange(2, np.log2(size / count), 0.5)).astype(np.intp)
         places = np.concatenate([np.arange(1, count) * size // count, tail, size - tail])
         ties, is_odd = np.empty(_MOST_TIES), np.empty(_MOST_TIES, bool)
         found = _commonest(ordered, ties, is_odd)
         ties, is_odd = ties[:found], is_odd[:found]
         low, high = _stray_count(ordered), _stray_count(-ordered[: -8 * _LONGEST_STRAY_TAIL : -1])
-        starts = np.concatenate([ordered[places], ties, ordered[[low, -high]]])
-        edges = [_just_below(starts), -_just_below(-ties)]
+        strays, far = ordered[[low, -high]], np.empty((2, 0))
         if is_sample:  # the other rows may reach much further
-            ends = ordered[[0, -1], None]
-            edges.append((ends + (ends - ordered[size // 2]) * [0.25, 1, 4]).ravel())
-        cuts = np.unique(np.concatenate(edges))
-        cuts = cuts if is_sample else cuts[(cuts > ordered[0]) & (cuts <= ordered[-1])]
-        *odd, first, last = cuts.searchsorted([*ties[is_odd], *ordered[[low, -high]]], "right")
-        strays = [(0, first)] * (low > 0) + [(last, len(cuts) + 1)] * (high > 0)
-        ranges = [(cell, cell + 1) for cell in odd] + strays
-        return cls(cuts, np.array(ranges, np.int64).reshape(-1, 2))
+            with np.errstate(over="ignore"):
+                reach = np.outer(ends / 2 - ordered[size // 2] / 2, [1, 4, 16])
+                far = ends[:, None] + reach
+        starts = np.concatenate([ordered[places], ties, strays, far[np.isfinite(far)]])
+        edges = np.unique(np.concatenate([_just_below(starts), -_just_below(-ties)]))
+        ranges = [(cell, cell + 1) for cell in edges.searchsorted(ties[is_odd], "right")]
+        for side, is_stray in enumerate([low, high]):
+            bounds = [*strays[side : side + 1]] if is_stray else far[side, :1]
+            for cell in edges.searchsorted(bounds, "right"):
+                ranges.append((cell, len(edges) + 1) if side else (0, cell))
+        return cls(edges, np.array(ranges, np.int64).reshape(-1, 2))
+
+
+class Histogram(NamedTuple):
+    """Numbers in cells, none of them empty.
+
+    Attributes:
+        counts: Indexed [sample, cell].
+        lows, highs: A cell's values are at least its low, and less than its high.
+    """
+
+    counts: Indices
+    lows: Array
+    highs: Array
+
+    @classmethod
+    def of(cls, cut: Cut, table: Indices, labels: Labels) -> Histogram:
+        """With the smaller sample first."""
+        first, both = table[labels.members[:, 0] > 0].sum(axis=0), table.sum(axis=0)
+        bounds, used = np.concatenate([[-np.inf], cut.edges, [np.inf]]), both > 0
+        return cls(np.array([first, both - first])[:, used], bounds[:-1][used], bounds[1:][used])
 
     @property
-    def padded(self) -> Array:
-        """The edges as `count_cells` takes them."""
-        return np.concatenate([self.edges, np.full(MOST_CELLS - len(self.edges), np.inf)])
+    def is_one_value(self) -> NDArray[np.bool_]:
+        if len(self.lows) == 2:
+            return np.ones(2, bool)
+        with np.errstate(over="ignore"):
+            return self.highs - self.lows < np.minimum(4 * SAME * np.abs(self.lows), 1e300) + 1e-320
 
 
 def _just_below(values: Array) -> Array:
@@ -90,7 +117,7 @@ def line_evidence(cut: Cut, table: NDArray[np.int32], labels: Labels) -> dict[st
         kind: labels.of_ranges(running, below, ranges)
         for kind, ranges in {"odd": cut.odd, **_ranges(below)}.items()
     }
-    gaps = np.diff(running, axis=0).astype(np.float32)
+    gaps = (running[1:] - running[:-1]).astype(np.float32)
     gaps -= (masses * labels.share).astype(np.float32)[:, None]
     # The scores of Wilcoxon's test for a shift, and of Klotz's for a change of scale.
     ranks = np.clip((below[1:] + below[:-1]) / 2, 0.5, below[-1] - 0.5) / below[-1]
@@ -103,13 +130,13 @@ def line_evidence(cut: Cut, table: NDArray[np.int32], labels: Labels) -> dict[st
 
 
 def _ranges(below: Indices) -> dict[str, Indices]:
-    """One tail, both tails, and windows of every width that overlap by half."""
+    """One tail, both tails, and windows of several widths that overlap by half."""
     _, cuts = np.unique(below, return_index=True)  # an empty cell adds nothing
     inner, last, shares = cuts[1:-1], len(below) - 1, below[cuts[1:-1]] / below[-1]
     low, high, outer = inner[shares < _TAIL], inner[shares > 1 - _TAIL], inner[shares < 4 * _TAIL]
     mirrored = np.maximum(below.searchsorted(below[-1] - below[outer]), outer)
-    middle = inner[(shares >= _TAIL) & (shares <= 1 - _TAIL)]
-    steps = [(width, max(width // 2, 1)) for width in (1, 2, 4, 8, 16, 32)]
+    middle = inner[(shares >= _TAIL) & (shares <= 1 - _TAIL)][::2]
+    steps = [(width, max(width // 2, 1)) for width in (1, 4, 16)]
     firsts = {
         "tail": [0 * low, high, outer],
         "window": [0 * middle, *(cuts[:-width:step] for width, step in steps)],
@@ -124,22 +151,31 @@ def _ranges(below: Indices) -> dict[str, Indices]:
     }
 
 
-@compiled("void(f8[::1], f8[::1], i8[::1], i4[:, ::1])")
+@compiled("void(f8[::1], f8[::1], u2[::1], i4[:, ::1])")
 def count_cells(values: Array, edges: Array, bins: Indices, table: Indices) -> None:
-    """Add the values from bins[b] up to bins[b + 1] to table[b]. A NaN is in no cell."""
-    cells = np.empty(256, np.uint64)
-    for each in range(len(bins) - 1):
-        counts = table[each]
-        for start in range(bins[each], bins[each + 1], len(cells)):
-            some = values[start : min(start + len(cells), bins[each + 1])]
-            for at in range(len(some)):
-                cell = np.uint64(0)
-                for step in 128, 64, 32, 16, 8, 4, 2, 1:  # a binary search with no branch
-                    is_past = edges[cell + np.uint64(step - 1)] <= some[at]
-                    cell += np.uint64(step) * np.uint64(is_past)
-                cells[at] = cell
-            for at in range(len(some)):
-                counts[cells[at]] += some[at] == some[at]
+    """Add each value to its cell in table[its bin]. A NaN is in no cell.
+
+    A table of equal slots over the bulk of the edges gives a value's cell, or nearly.
+    """
+    count = len(edges)
+    low, width = edges[count // 8] / 2, edges[count - 1 - count // 8] / 2 - edges[count // 8] / 2
+    scale = _SLOTS / max(width, 1e-290)
+    padded, firsts = np.full(count + 2, np.nan), np.zeros(_SLOTS + 4, np.uint32)
+    for at in range(count):
+        padded[at] = edges[at]
+        firsts[int(min(max((edges[at] / 2 - low) * scale + 1, 0), _SLOTS + 2)) + 1] += 1
+    for slot in range(_SLOTS + 3):
+        firsts[slot + 1] += firsts[slot]
+    for at in range(len(values)):
+        value = values[at]
+        if value == value:
+            place = min(max((value / 2 - low) * scale + 1, 0.0), _SLOTS + 2.0)
+            cell = np.uint64(firsts[np.uint64(np.int64(place))])
+            cell += np.uint64(padded[cell] <= value)
+            cell += np.uint64(padded[cell] <= value)  # so that the loop below is seldom entered
+            while padded[cell] <= value:
+                cell += np.uint64(1)
+            table[bins[at], cell] += 1
 
 
 @compiled("i8(f8[::1], f8[::1], b1[::1])")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-import itertools
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,11 +10,12 @@ from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine import Gram
-from rkhs_fast.inference.views.additive import Model, Singles
-from rkhs_fast.inference.views.lines import MOST_CELLS, count_cells
+from rkhs_fast.inference.views.additive import Model
+from rkhs_fast.inference.views.evidence import Singles
+from rkhs_fast.inference.views.lines import count_cells
 from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
-from rkhs_fast.runtime.background import on_threads
+from rkhs_fast.runtime.background import map_on_threads
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import get_config
 from rkhs_fast.runtime.jobs import run_job
@@ -30,13 +31,13 @@ class Plan(NamedTuple):
 
     Attributes:
         cuts: The edges of the cells, for each relation of each model.
-        paired: The coordinates whose ranks are multiplied in pairs.
+        paired: Weights on all features, which give the ranks that are multiplied in pairs.
         landmarks, bandwidths: Each pair of these makes a Gaussian feature of the coordinates.
     """
 
     models: list[Model]
     cuts: list[Array]
-    paired: Indices
+    paired: Singles
     landmarks: Array
     bandwidths: list[float]
 
@@ -54,34 +55,33 @@ class Plan(NamedTuple):
 class BinSums(NamedTuple):
     """Each is indexed [bin, sum]."""
 
-    features: Array
-    products: Array
-    gaussians: Array
-    cells: Array
+    features: Singles
+    products: Singles
+    gaussians: Singles
+    cells: Singles
 
 
 class Panel(NamedTuple):
     """The models at some rows. The arrays are indexed [feature or coordinate, row]."""
 
-    features: list[Singles]
+    features: Singles
     coordinates: Singles
-    ranks: Singles
     residuals: list[Array]
 
     @classmethod
     def of(cls, models: list[Model], positions: Singles, start: int, stop: int) -> Panel:
-        features, coordinates, ranks = [], [], []
-        residuals: list[Array] = []
-        for model in models:
-            features.append(model.features(positions, start, stop))
-            outputs, count = model.weights @ features[-1], len(model.owners)
-            coordinates.append(outputs[:count])
-            ranks.append(outputs[count : 2 * count])
-            residuals += model.residuals(outputs, positions[:, start:stop])
-        return cls(features, np.concatenate(coordinates), np.concatenate(ranks), residuals)
+        features = [model.features(positions, start, stop) for model in models]
+        coordinates, residuals = [], list[Array]()
+        for model, own in zip(models, features, strict=True):
+            coordinates.append(model.to_coordinates @ own)
+            residuals += model.residuals(own, positions[:, start:stop])
+        joined = np.concatenate(features) if len(features) > 1 else features[0]
+        return cls(joined, np.concatenate(coordinates), residuals)
 
 
-def bin_sums(plan: Plan, positions: Singles, edges: Indices) -> BinSums:
+def bin_sums(plan: Plan, positions: Singles, sizes: Indices) -> BinSums:
+    """The rows must be sorted by bin."""
+    edges = np.append(0, sizes.cumsum())
     sums = run_job("view_sums", _VERSION, _SumsJob, plan, positions, edges)
     return BinSums(*np.split(sums, np.cumsum(plan.widths)[:-1], axis=1))
 
@@ -100,16 +100,14 @@ class _SumsJob(Job):
             self._starts.append(min(start + step, int(edges[last])))
         self.task_count, self.workers = len(self._starts) - 1, get_config().thread_count
         self.cost = rows * (_CYCLES_A_FEATURE * features + _CYCLES_A_LANDMARK * plan.widths[2])
-        self.result = np.zeros((bins, sum(plan.widths)))
-        self.partial_bytes = 8 * (1 + self._most_bins * sum(plan.widths))
-        widest, *others = map(Gaussian, plan.bandwidths)
-        self._formula = Formula(*widest.expressions(*others))
+        self.result = np.zeros((bins, sum(plan.widths)), np.float32)
+        self.partial_bytes = 4 * (1 + self._most_bins * sum(plan.widths))
 
     def compute(self, first: int, stop: int) -> NDArray[Any]:
-        partials = np.zeros((stop - first, self.partial_bytes // 8))
+        partials = np.zeros((stop - first, self.partial_bytes // 4), np.float32)
         partials[:, 0] = np.arange(first, stop)
         with blas_threads(1):  # or the bits would depend on the threads
-            on_threads(self._fill, list(partials), min(self.workers, len(partials)))
+            map_on_threads(self._fill, list(partials), self._starts[stop] - self._starts[first])
         return partials
 
     def merge(self, partials: NDArray[Any]) -> None:
@@ -124,23 +122,29 @@ class _SumsJob(Job):
         first, last = self._edges.searchsorted([start + 1, stop]).tolist()
         return first - 1, np.clip(self._edges[first - 1 : last + 1] - start, 0, stop - start)
 
-    def _fill(self, partial: Array) -> None:
+    def _fill(self, partial: Singles) -> None:
         task, plan = int(partial[0]), self._plan
         (_, edges), (start, stop) = self._bins(task), self._starts[task : task + 2]
-        panel, bins = Panel.of(plan.models, self._positions, start, stop), len(edges) - 1
-        sums = [np.add.reduceat(each, edges[:-1], axis=1).T for each in panel.features]
-
-        ranks = panel.ranks[plan.paired]
-        products = [ranks[:, a:b] @ ranks[:, a:b].T for a, b in itertools.pairwise(edges.tolist())]
-        sums.append(np.array(products)[:, *np.triu_indices(len(ranks), 1)])
-
-        points = np.ascontiguousarray(panel.coordinates.T, np.float64)
-        matrix = Gram(self._formula, points, plan.landmarks, precision="single", device="cpu")
-        sums.extend(matrix.column_sums(edges.astype(np.intp)))
-
-        padded = np.full(MOST_CELLS, np.inf)
+        panel, sizes = Panel.of(plan.models, self._positions, start, stop), np.diff(edges)
+        out = partial[1:].reshape(self._most_bins, -1)[: len(sizes)]
+        sums = BinSums(*np.split(out, np.cumsum(plan.widths)[:-1], axis=1))
+        sums.features[:] = np.add.reduceat(panel.features, edges[:-1], axis=1).T
+        _add_products(plan.paired @ panel.features, edges, sums.products)
+        if plan.bandwidths:
+            widest, *others = map(Gaussian, plan.bandwidths)
+            points = np.ascontiguousarray(panel.coordinates.T, np.float64)
+            formula = Formula(*widest.expressions(*others))
+            matrix = Gram(formula, points, plan.landmarks, precision="single", device="cpu")
+            sums.gaussians[:] = np.hstack([*matrix.column_sums(edges.astype(np.intp))])
+        bins, first = np.repeat(np.arange(len(sizes), dtype=np.uint16), sizes), 0
         for residuals, cut in zip(panel.residuals, plan.cuts, strict=True):
-            padded[: len(cut)], padded[len(cut) :] = cut, np.inf
-            sums.append(np.zeros((bins, len(cut) + 1), np.int32))
-            count_cells(residuals, padded, edges, sums[-1])
-        np.concatenate(sums, axis=1, out=partial[1:].reshape(self._most_bins, -1)[:bins])
+            table = np.zeros((len(sizes), len(cut) + 1), np.int32)
+            count_cells(residuals, cut, bins, table)
+            sums.cells[:, first : (first := first + len(cut) + 1)] = table
+
+
+def _add_products(ranks: Singles, edges: Indices, sums: Singles) -> None:
+    down, across = np.triu_indices(len(ranks), 1)
+    places = down * len(ranks) + across
+    for products, (start, stop) in zip(sums, pairwise(edges.tolist()), strict=True):
+        products[:] = (ranks[:, start:stop] @ ranks[:, start:stop].T).take(places)

@@ -10,7 +10,7 @@ import numpy as np
 
 from rkhs_fast.data.parameters import checked_count
 from rkhs_fast.inference.views.columns import Variable
-from rkhs_fast.inference.views.combining import RANK, ViewsResult, views_test
+from rkhs_fast.inference.views.combining import ViewsResult, views_test
 from rkhs_fast.runtime.config import using
 from rkhs_fast.runtime.jobs import resumable
 from rkhs_fast.runtime.loading import importing
@@ -96,7 +96,7 @@ def _arguments(samples: Samples, options: TestOptions) -> tuple[Any, ...]:
         [Variable(cells.numbers, cells.codes) for cells in feature.cells(samples.tables)]
         for feature in samples.schema.features
     ]
-    sizes, rank = tuple(map(len, samples.tables)), min(options.rank or RANK, _MOST_RANK)
+    sizes, rank = tuple(map(len, samples.tables)), options.rank and min(options.rank, _MOST_RANK)
     return columns, sizes, options.alpha, options.resamples, rank
 
 

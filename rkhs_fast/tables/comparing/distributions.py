@@ -62,7 +62,10 @@ def _chart(title: str, cells: Cells, sizes: Sequence[int]) -> Chart:
     rows = np.maximum(sizes, 1)[:, None]
     shares = counts / rows
     if len(labels) > _MOST_BARS:
-        kept = np.argsort(-np.abs(shares[0] - shares[1]), kind="stable")[:_MOST_BARS]
+        # The widest gaps would be mostly chance, so those that are not clear go by their size.
+        ratios = log_ratios(counts, rows[:, 0])
+        keys = np.where(ratios > np.log(len(labels)) + 2, 2 + ratios, shares.sum(axis=0))
+        kept = np.argsort(-keys, kind="stable")[:_MOST_BARS]
         labels, shares = [labels[at] for at in kept], shares[:, kept]
     return Chart(title, edges, binned / rows, [shortened(label, 24) for label in labels], shares)
 
@@ -73,9 +76,13 @@ def _edges(values: Array, distinct: Array, rows: int) -> Array:
     reach = upper - lower or np.ptp(values / 4)
     near = distinct[(distinct / 4 >= lower - reach) & (distinct / 4 <= upper + reach)]
     low, high, count = near[0], near[-1], min(max(int(rows**0.5), 8), _MOST_BINS)
-    if np.array_equal(near, near.round()) and max(-low, high) < 1e15:  # whole numbers in each bin
-        step = np.ceil((high - low + 1) / count)
-        return np.arange(low - 0.5, high + 0.5 + step, step)
+    # Values on a grid, such as whole numbers, get as many of its points in each bin.
+    unit = float(np.diff(near / 2).min(initial=np.inf)) * 2
+    if high / 2 - low / 2 < 500 * unit < 1e300:
+        places = (near - low) / unit
+        if np.allclose(places, places.round(), atol=0.01):
+            step = np.ceil((places[-1] + 0.9) / count)
+            return np.unique(low + unit * np.arange(-0.5, places[-1] + step, step))
     return np.unique(2 * np.linspace(low / 2, high / 2, count + 1))
 
 

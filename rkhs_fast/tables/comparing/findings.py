@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
@@ -9,8 +10,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rkhs_fast.aliases import Array, Indices
-from rkhs_fast.inference.views.columns import Histogram
 from rkhs_fast.inference.views.combining import Departure
+from rkhs_fast.inference.views.lines import SAME, Histogram
 from rkhs_fast.tables.comparing import contrasts
 from rkhs_fast.tables.comparing.contrasts import CLEAR, Contrast
 from rkhs_fast.tables.features.schema import MISSING, Cells
@@ -57,8 +58,7 @@ def of_values(cells: Cells, histogram: Histogram | None, sizes: Indices, unit: s
         if word.score > CLEAR or histogram is None:
             effect = max(contrasts.gap_of_groups(counts, sizes), word.gap)
     if histogram and cells.numbers and len(histogram.lows) > 1:
-        is_one_value = histogram.lows == histogram.highs
-        found, widest = contrasts.strongest_range(histogram.counts, sizes, is_one_value)
+        found, widest = contrasts.strongest_range(histogram.counts, sizes, histogram.is_one_value)
         candidates.append((found.score, _of_numbers(cells.numbers, histogram, found, unit)))
         effect = max(effect, widest * (found.score > CLEAR))
     _, best = max(candidates, key=lambda each: each[0], default=(0, Finding("it differs", 0)))
@@ -96,14 +96,17 @@ def _of_numbers(
     sides: Sequence[Array], histogram: Histogram, found: Contrast, unit: str
 ) -> Finding:
     lows, highs, (first, stop, shares, _) = histogram.lows, histogram.highs, found
-    low, high, is_ahead = lows[first], highs[stop - 1], shares[1] > shares[0]
+    inside = [side[(side >= lows[first]) & (side < highs[stop - 1])] for side in sides]
+    low = min(side.min(initial=np.inf) for side in inside)
+    high = max(side.max(initial=-np.inf) for side in inside)
+    is_ahead = shares[1] > shares[0]
     is_bottom, is_top = first == 0, stop == len(lows)
     filled = histogram.counts.sum(axis=1) / [len(side) for side in sides]
 
     def shown(value: float, exact: bool = False) -> str:
         return f"{number(value, exact)} {unit}".strip()
 
-    if low == high:
+    if math.isclose(low, high, rel_tol=4 * SAME):
         text = _against(shares, f"is exactly {shown(low, True)}")
     elif is_bottom or is_top:
         text = _against(

@@ -97,13 +97,12 @@ def _draw_bars(ax: Axes, chart: Chart) -> None:
 def _draw_dots(
     panel: SubFigure, xs: list[np.ndarray], ys: list[np.ndarray], column: Explained, name: str
 ) -> None:
-    """Each sample against the partner column, with as many dots as the other. The rows that the
-    report lists are ringed."""
+    """Each sample against the partner column, with as many dots as the other."""
     axes, count = panel.subplots(1, 2, sharex=True, sharey=True), min(*map(len, xs), _MOST_DOTS)
     for ax, side, x, y, rows, colour in zip(axes, "AB", xs, ys, column.rows, _COLOURS, strict=True):
         ax.scatter(evenly(x, count), evenly(y, count), 4, colour, alpha=0.4, linewidths=0)
         ax.scatter(x[list(rows)], y[list(rows)], 30, "none", edgecolors="black", linewidths=0.7)
-        ax.set_title(side, size=9, color=colour)
+        ax.set_title(side + " (telling rows ringed)" * bool(rows), size=9, color=colour)
         ax.set_xlabel(name, size=8, **PLAIN)
     for limit, sides in (axes[0].set_xlim, xs), (axes[0].set_ylim, ys):
         some = np.concatenate([evenly(side, count) for side in sides])
