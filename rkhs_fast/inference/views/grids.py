@@ -56,7 +56,7 @@ def _close_rows(
     columns, rows = positions.shape
     allowed = _pairs(equal_rows(few)) + mates * few.shape[1] ** 2 / rows / 2
     count = min(max(_ROWS_FOR_ALL_GRIDS // rows, 1), _MOST_GRIDS)
-    grids = [(rng.permutation(columns), rng.random(columns)) for _ in range(count)]
+    grids = [(rng.permutation(columns), rng.random((columns,))) for _ in range(count)]
 
     def cells(some: Singles, cuts: int, turns: Indices, shifts: Array) -> NDArray[np.uint64]:
         return _cells(some, turns, (cuts + np.arange(columns)) // columns, shifts)
