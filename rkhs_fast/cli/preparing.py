@@ -92,6 +92,8 @@ def _run_statistics(x: Any, y: Any, kernel: Kernel | None) -> None:
         rk.hsic(x, other, **pair)  # type: ignore[arg-type]
         for rows in 20, None:
             rk.hsic_test(x[:rows], other[:rows], n_resamples=9, **pair)  # type: ignore[arg-type]
+    if kernel is None:
+        rk.compare(x, y, n_resamples=9).to_dict()
     for rows, rank in (20, None), (None, None), (None, 8):
         rk.mmd_test(x[:rows], y[:rows], kernel=kernel, n_resamples=9, rank=rank)
 

@@ -50,17 +50,7 @@ def save(model: Any, path: str | os.PathLike[str]) -> None:
 
 
 def load(path: str | os.PathLike[str]) -> Any:
-    """Read a model that `save` wrote, in this release or an earlier one. No code in it is run.
-
-    Args:
-        path: The model file.
-
-    >>> import tempfile, rkhs_fast as rk
-    >>> with tempfile.TemporaryDirectory() as folder:
-    ...     rk.KernelRidge(2).fit([[0], [1]], [0, 1]).save(f"{folder}/model.npz")
-    ...     load(f"{folder}/model.npz")
-    KernelRidge(alpha=2)
-    """
+    """The estimator in a file of any release so far. No code in the file is run."""
     with read_archive(path, FORMAT, VERSION) as (header, arrays):
         if header["model"] not in _MODELS:
             raise NewerError(f"holds a {header['model']}, which this release lacks")

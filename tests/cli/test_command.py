@@ -11,6 +11,7 @@ from scipy.stats import ks_2samp
 
 import rkhs_fast as rk
 from rkhs_fast import kernels
+from rkhs_fast.cli import main
 from rkhs_fast.cli.kernel_choice import parse_kernel
 from rkhs_fast.distances.bandwidth import MedianHeuristic
 
@@ -29,10 +30,11 @@ def compare(save, arrays):
 
 def test_the_numbers_are_the_librarys(command, compare, arrays):
     report = command.json(*compare, "--seed", "5", "--threads", "1")
+    assert report == rk.compare(*compare[1:], rng=5).to_dict()
     expected = rk.mmd_test(*arrays, rng=5)
     wanted = {
         "differ": True,
-        "pvalue": expected.pvalue,
+        "mmd2_approximate": False,
         "mmd2": expected.mmd2,
         "kernel": repr(expected.kernel),
         "n_x": 70,
@@ -107,9 +109,8 @@ def test_a_change_of_scale_ranks_its_column_first(command, compare, arrays):
 def test_categories_differ_by_the_total_variation_of_their_shares(command, save):
     report = command.json("compare", save("k\nx\nx\nx\ny\n"), save("k\nx\ny\ny\nz\n", "b.csv"))
     shares = [{"category": "x", "share": share} for share in (0.75, 0.25)]
-    assert report["column_differences"] == [
-        {"column": "k", "distance": 0.5, "x": shares[0], "y": shares[1]}
-    ]
+    (found,) = report["column_differences"]
+    assert [found[key] for key in ("column", "distance", "x", "y")] == ["k", 0.5, *shares]
 
 
 def test_over_represented_rows_are_numbered_as_in_the_file(command, save, rng):
@@ -136,6 +137,20 @@ def test_the_verdict_claims_no_more_than_the_test_shows(command, compare, save):
     assert command.text(*compare, "--alpha", "0.0001").startswith("Too few resamples to tell")
     tiny = command.text("compare", save("0\n1\n2\n"), save("10\n11\n12\n", "b.csv"))
     assert tiny.startswith("Too few rows to tell (p = 0.1,")
+
+
+@pytest.mark.parametrize(("effect", "code"), [("0.01", 3), ("0.9", 0)])
+def test_only_a_real_and_large_difference_fails_a_pipeline(effect, code, compare, capsys):
+    assert main([*compare, "--fail-above", effect]) == code
+    assert capsys.readouterr().out.startswith("The two samples differ")
+    assert main(["compare", "a.csv", "a.csv", "--fail-above", "0"]) == 0
+
+
+def test_categorical_makes_numbers_categories(command, save):
+    files = save("k\n" + "3.1\n3.10\n" * 20), save("k\n" + "3.1\n" * 40, "b.csv")
+    assert not command.json("compare", *files)["differ"]
+    found = command.json("compare", *files, "--categorical", "k")["column_differences"][0]
+    assert found["finding"] == "0.0% of B is '3.10', against 50% of A"
 
 
 def test_markup_and_control_codes_in_data_are_shown_not_obeyed(command, save):
@@ -190,7 +205,7 @@ def test_ctrl_c_exits_with_130(command, compare, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt
 
-    monkeypatch.setattr("rkhs_fast.tables.compare.mmd_test", interrupt)
+    monkeypatch.setattr("rkhs_fast.tables.comparing.views_test", interrupt)
     assert not command.error(*compare, code=130).strip()
 
 

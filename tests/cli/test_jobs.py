@@ -60,7 +60,9 @@ def test_compare_at_a_rank_still_finds_the_rows(table, command):
     assert (abs(table[1][np.array(found["over_represented_rows"]["x"]) - 2]) > 1).all()
 
 
-@pytest.mark.parametrize("job", [["compare", "a.csv"], ["independence", "--x", "a", "--y", "b"]])
+@pytest.mark.parametrize(
+    "job", [["compare", "--kernel", "rbf", "a.csv"], ["independence", "--x", "a", "--y", "b"]]
+)
 def test_a_long_exact_run_is_announced_and_a_checkpoint_keeps_its_seed(
     job, table, command, monkeypatch, capsys
 ):
@@ -78,8 +80,9 @@ def test_memory_is_checked_and_respected(table, command):
         "compare", table[0], table[0], "--memory", "lots", code=2
     )
     assert "lower rank" in command.error(
-        "compare", table[0], table[0], "--memory", "1MB", "--rank", "500"
+        "compare", table[0], table[0], "--memory", "1MB", "--kernel", "rbf", "--rank", "500"
     )
+    assert "needs" in command.error("compare", table[0], table[0], "--memory", "1MB")
 
 
 def test_info_shows_what_is_in_use(command):
@@ -115,7 +118,7 @@ def test_a_drift_in_missing_numbers_is_named(save, command):
         save("\n".join(["a,b,c", *rows, *[",1,1"] * 50]), "b.csv"),
     )
     found = command.json("compare", *files, "--drop-missing")
+    assert (found["differ"], found["missing_differences"]) == (True, {"a": [0, 0.2]})
+    assert "20% of B is missing, against 0.0% of A" in command.text("compare", *files)
+    found = command.json("compare", *files, "--drop-missing", "--kernel", "rbf")
     assert (found["differ"], found["missing_differences"]) == (False, {"a": [0, 0.2]})
-    assert "'a' is missing in 0.0% of A's rows and 20.0%" in command.text(
-        "compare", *files, "--drop-missing"
-    )

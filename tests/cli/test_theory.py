@@ -1,13 +1,10 @@
-import re
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import rkhs_fast as rk
-from rkhs_fast.cli import main, picture
-from rkhs_fast.kernels import Gaussian
+from rkhs_fast.cli import main
 
 
 @pytest.fixture
@@ -28,16 +25,13 @@ def test_a_kernel_is_diagnosed(command):
     assert "there is no kernel 'rbg'" in command.error("kernel", "rbg")
 
 
-def test_the_interval_and_the_rows_are_the_librarys(command, files, rng):
+def test_the_interval_is_the_librarys(command, files, rng):
     x, y = rng.normal(size=(200, 2)), rng.normal(size=(150, 2))
     y[:, 0] = y[:, 0].round()
     compare = ["compare", *files(x, y * [1, 0.3]), "--alpha", "0.1", "--seed", "0"]
     report, y = command.json(*compare), y * [1, 0.3]
     assert report["kernel"] != report["strongest_kernel"]
     assert report["mmd2_interval"] == pytest.approx(rk.bounds.mmd2_interval(x, y, alpha=0.1)[:2])
-    strongest = eval(report["strongest_kernel"], {"Gaussian": Gaussian})
-    rows = (-rk.mmd(x, y, kernel=strongest).witness(x)).argsort()[:5] + 2
-    assert report["over_represented_rows"]["x"] == rows.tolist()
     assert "for MMD² (90% confidence" in command.text(*compare)
 
 
@@ -49,39 +43,20 @@ def test_there_is_no_interval_without_a_difference_or_enough_rows(rows, shift, c
 
 def test_the_picture_shows_names_as_text(command, save):
     rows = [f"{n % 7},{'abc'[n % 3] if n < 30 else 'a'},{n // 30}" for n in range(60)]
-    path = save("\n".join([r"$\oops{$ 体重,kind,side", *rows]))
+    path = save("\n".join([r"u,$\oops{$ 体重,side", *rows]))
     command.text("compare", path, "--by", "side", "--plot", "page.SVG")
     picture = Path("page.SVG").read_text(encoding="utf-8")
     assert r"$\oops{$ 体重" in picture
-    assert "kind is a" in picture
+    assert "100% of B is 'a', against 33% of A" in picture
 
 
-@pytest.mark.parametrize("options", [[], ["--kernel", "laplacian"], ["--bandwidth", "9"]])
-def test_a_bandwidth_not_given_is_chosen_on_the_drawn_columns(options, command, save, rng):
-    rows = np.c_[np.arange(200) % 2, rng.normal(size=(200, 30))]
-    rows[::2, 1] += 2
-    path = save("\n".join(",".join(map(str, row)) for row in [[f"c{n}" for n in range(31)], *rows]))
-    command.text("compare", path, "--by", "c0", "--seed", "0", "--plot", "page.svg", *options)
-    width, source = re.search(
-        r"bandwidth ([\d.]+), ([a-z ]+) -", Path("page.svg").read_text("utf-8")
-    ).groups()
-    if "--bandwidth" in options:
-        assert (width, source) == ("9", "as in the test")
-    else:
-        assert (float(width) < 3, source) == (True, "chosen on this column")
-
-
-def test_the_picture_is_saved_before_the_report_and_from_few_rows(files, monkeypatch, rng):
-    events, spectrum = [], rk.plot.spectrum
-    monkeypatch.setattr(picture, "_MOST_ROWS", 30)
+def test_the_picture_is_saved_before_the_report(files, monkeypatch, rng):
+    events = []
     monkeypatch.setattr(
         "rkhs_fast.cli.report.print_comparison", lambda *_: events.append(Path("page.png").exists())
     )
-    monkeypatch.setattr(
-        rk.plot, "spectrum", lambda x, y, **rest: events.append(len(x)) or spectrum(x, y, **rest)
-    )
     assert main(["compare", *files(*rng.normal(size=(2, 99, 2))), "--plot", "page.png"]) == 0
-    assert events == [30, True]
+    assert events == [True]
 
 
 def test_one_constant_column_under_a_linear_kernel_is_drawn(command, save):

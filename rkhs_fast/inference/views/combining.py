@@ -16,7 +16,7 @@ from rkhs_fast.inference.splits import Splits, draw_splits
 from rkhs_fast.inference.views import evidence, grids, weights
 from rkhs_fast.inference.views.columns import Marginal, Variable, sample_of, view_column
 from rkhs_fast.inference.views.evidence import Labels, added, pvalue
-from rkhs_fast.inference.views.joint import Joint, view_jointly
+from rkhs_fast.inference.views.joint import Joint, bytes_to_fit, view_jointly
 from rkhs_fast.inference.views.lines import Histogram
 from rkhs_fast.runtime.background import map_on_threads
 from rkhs_fast.runtime.blas import blas_threads
@@ -25,8 +25,8 @@ from rkhs_fast.runtime.progress import Progress
 
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 64, 128
 _BINS_WANTED = 128  # so that a dozen stray rows seldom share a bin
-_BYTES_A_ROW, _BYTES_A_SPLIT, _BYTES_A_SPLIT_AND_COLUMN = 60, 30_000, 150
-_ROWS_ALL_MODELLED = 400_000  # of more, the costliest views take that many, or a quarter
+_BYTES_A_ROW, _BYTES_A_SPLIT, _BYTES_A_SPLIT_AND_COLUMN = 45, 4500, 250
+_ROWS_ALL_MODELLED = 400_000
 _MOST_ROUNDS, _ROWS_OF_LATER_ROUNDS = 4, 100_000
 _ROWS_KEPT = 5
 
@@ -97,11 +97,13 @@ def views_test(
 ) -> ViewsResult:
     """Test two samples of these `sizes`. A column is one variable, or a vector's components."""
     count, variables = checked_count(n_resamples, "n_resamples"), sum(map(len, columns))
-    needed = sum(sizes) * (_BYTES_A_ROW + 4 * variables)
-    require_memory(needed, f"comparing {sum(sizes):,} rows", "use fewer rows or columns")
-    split_bytes = _BYTES_A_SPLIT + _BYTES_A_SPLIT_AND_COLUMN * variables
-    splits = draw_splits(min(sizes), max(sizes), count, "auto", rng, split_bytes, _BINS_WANTED)
-    rank = rank or min(max(math.isqrt(sum(sizes)), _FEWEST_LANDMARKS), _MOST_LANDMARKS)
+    rows, split_bytes = sum(sizes), _BYTES_A_SPLIT + _BYTES_A_SPLIT_AND_COLUMN * variables
+    needed = rows * (_BYTES_A_ROW + 4 * variables) + 4 * variables * min(rows, _modelled(rows))
+    needed += bytes_to_fit(rows, variables) + count * split_bytes
+    advice = "use fewer rows, columns or resamples"
+    require_memory(needed, f"comparing {rows:,} rows of {variables:,} columns", advice)
+    splits = draw_splits(min(sizes), max(sizes), count, "auto", rng, 0, _BINS_WANTED)
+    rank = rank or min(max(math.isqrt(rows), _FEWEST_LANDMARKS), _MOST_LANDMARKS)
     with Progress("Comparing", advice="fewer rows or columns would shorten it"), blas_threads(1):
         return _Test(columns, sizes, splits, rank, rng).run(alpha)
 
@@ -161,7 +163,7 @@ class _Test:
         """A change in one column disturbs the residuals of others. So once some are found, the
         rest are looked at again without them."""
         remaining, verdicts = list(range(len(self._members))), {}
-        look = self._look(remaining, max(self._labels.rows // 4, _ROWS_ALL_MODELLED), self._rank)
+        look = self._look(remaining, _modelled(self._labels.rows), self._rank)
         whole = look.joint.whole | grids.view_grids(self._positions, self._labels, self._rng)
         of_rows = weights.weighted(whole, weights.of_rows(len(self._places)))
         total = added([of_rows, *(self._of_column(column, look) for column in remaining)])
@@ -277,6 +279,11 @@ class _Test:
             found.counts.append(int(counts.sum()))
             found.rows.append(np.concatenate([*copies, np.empty(0, np.intp)])[:_ROWS_KEPT])
         return found
+
+
+def _modelled(rows: int) -> int:
+    """How many rows the joint views take at most. They cost far more than the others."""
+    return max(rows // 4, _ROWS_ALL_MODELLED)
 
 
 def _sorted_bins(sizes: Indices) -> NDArray[np.uint16]:

@@ -26,20 +26,35 @@ _VALUES_TO_CHOOSE_FROM = 1 << 15
 
 
 def view_grids(positions: Singles, labels: Labels, rng: np.random.Generator) -> dict[str, Array]:
-    """The evidence in rows that are equal, that come in close pairs, and that lie in one region."""
-    size = max(min(_VALUES_TO_CHOOSE_FROM // len(positions), 2048), 8 * int(labels.rows**0.5))
-    few = positions.take(rng.choice(labels.rows, min(size, labels.rows), replace=False), axis=1)
-    mates = {"close rows": 0.5, "nearby rows": labels.rows**0.75 / 32, "equal rows": 0}
-    seeds = dict(zip(mates, rng.integers(1 << 62, size=len(mates)), strict=True))
+    """The evidence in equal rows, and in the cells of fine, middling and coarse grids."""
+    columns, rows = positions.shape
+    size = max(min(_VALUES_TO_CHOOSE_FROM // columns, 2048), 8 * int(rows**0.5))
+    few = positions.take(rng.choice(rows, min(size, rows), replace=False), axis=1)
+    count = min(max(_ROWS_FOR_ALL_GRIDS // rows, 1), _MOST_GRIDS)
+    grids = [(rng.permutation(columns), rng.random((columns,))) for _ in range(count)]
+    copies = _pairs(equal_rows(few))
+
+    def cells(some: Singles, cuts: int, turns: Indices, shifts: Array) -> NDArray[np.uint64]:
+        """The columns are halved in turn, `cuts` times in all."""
+        return _cells(some, turns, (cuts + np.arange(columns)[::-1]) // columns, shifts)
+
+    def cuts_for(mates: float) -> int:
+        """The fewest that leave a row about that many others in its cell, besides its copies."""
+        allowed, choices = copies + mates * few.shape[1] ** 2 / rows / 2, _MOST_HALVINGS * columns
+        return bisect_left(
+            range(choices), True, 1, key=lambda cuts: _pairs(cells(few, cuts, *grids[0])) <= allowed
+        )
+
+    close, nearby = cuts_for(0.5), cuts_for(rows**0.75 / 32)
+    levels = {"close": close, "nearly equal": close * 5 // 4 + 4, "nearby": nearby, "equal": 0}
 
     def view(name: str) -> dict[str, Array]:
-        if mates[name]:
-            cells = _close_rows(positions, few, mates[name], np.random.default_rng(seeds[name]))
-        else:
-            cells = equal_rows(positions)[None]
-        return {f"{name}, {kind}": found for kind, found in group_evidence(cells, labels).items()}
+        found = [cells(positions, levels[name], *grid) for grid in grids if levels[name]]
+        found = found or [equal_rows(positions)]
+        views = group_evidence(np.array(found) if len(found) > 1 else found[0][None], labels)
+        return {f"{name} rows, {kind}": each for kind, each in views.items()}
 
-    found = map_on_threads(view, list(mates), labels.rows)
+    found = map_on_threads(view, list(levels), rows)
     return {name: each for views in found for name, each in views.items()}
 
 
@@ -47,26 +62,6 @@ def equal_rows(positions: Singles) -> NDArray[np.uint64]:
     """The same whole number for rows that agree in all columns."""
     count = len(positions)
     return _cells(positions, np.arange(count), np.full(count, _EXACT), np.zeros(count))
-
-
-def _close_rows(
-    positions: Singles, few: Singles, mates: float, rng: np.random.Generator
-) -> NDArray[np.uint64]:
-    """Each row's cell in a few grids, where it has about that many `mates` besides copies."""
-    columns, rows = positions.shape
-    allowed = _pairs(equal_rows(few)) + mates * few.shape[1] ** 2 / rows / 2
-    count = min(max(_ROWS_FOR_ALL_GRIDS // rows, 1), _MOST_GRIDS)
-    grids = [(rng.permutation(columns), rng.random((columns,))) for _ in range(count)]
-
-    def cells(some: Singles, cuts: int, turns: Indices, shifts: Array) -> NDArray[np.uint64]:
-        return _cells(some, turns, (cuts + np.arange(columns)) // columns, shifts)
-
-    def is_fine(cuts: int) -> bool:
-        return bool(_pairs(cells(few, cuts, *grids[0])) <= allowed)
-
-    cuts = bisect_left(range(_MOST_HALVINGS * columns), True, 1, key=is_fine)
-    found = [cells(positions, cuts, *grid) for grid in grids]
-    return np.array(found) if count > 1 else found[0][None]
 
 
 def _pairs(cells: NDArray[np.uint64]) -> float:

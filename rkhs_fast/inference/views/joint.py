@@ -18,8 +18,9 @@ from rkhs_fast.runtime.background import map_on_threads
 
 _SAMPLE_VALUES, _LEAST_SAMPLE, _LARGEST_SAMPLE = 1 << 20, 2048, 16384
 _FEWEST_PAIRED, _MOST_PAIRED = 24, 64
+_BYTES_A_SAMPLED_VALUE = 100
 _ROWS_A_LANDMARK = 16  # from which their covariance is estimated
-_RIDGES = {"": 1.0, "regularised ": 1e-2, "whitened ": 1e-4}
+_RIDGES = {"": 1.0, "regularised ": 3e-2, "whitened ": 5e-4}
 
 
 class Residual(NamedTuple):
@@ -64,7 +65,7 @@ def view_jointly(
 
     `rank` is the number of landmarks for the kernels, and may be 0.
     """
-    size = min(max(_SAMPLE_VALUES // len(positions), _LEAST_SAMPLE), _LARGEST_SAMPLE, labels.rows)
+    size = _sample_size(labels.rows, len(positions))
     sampled = rng.choice(labels.rows, size, replace=False)
     sample = positions.take(sampled, axis=1)
     if not (models := list(fit_models(marginals, sample))):
@@ -98,6 +99,14 @@ def view_jointly(
     is_apart = pairs[:, 0] != pairs[:, 1]
     correlations = evidence.of_each(labels.gaps(sums.products[:, is_apart]))
     return Joint(residuals, pairs[is_apart], correlations, whole, sampled)
+
+
+def _sample_size(rows: int, columns: int) -> int:
+    return min(max(_SAMPLE_VALUES // columns, _LEAST_SAMPLE), _LARGEST_SAMPLE, rows)
+
+
+def bytes_to_fit(rows: int, columns: int) -> int:
+    return _BYTES_A_SAMPLED_VALUE * _sample_size(rows, columns) * columns
 
 
 def _pairing(

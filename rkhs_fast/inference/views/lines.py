@@ -130,7 +130,7 @@ def line_evidence(cut: Cut, table: NDArray[np.int32], labels: Labels) -> dict[st
 
 
 def _ranges(below: Indices) -> dict[str, Indices]:
-    """One tail, both tails, and windows of several widths that overlap by half."""
+    """One tail or both, all below a cut in the bulk, and windows of several widths that overlap by half."""
     _, cuts = np.unique(below, return_index=True)  # an empty cell adds nothing
     inner, last, shares = cuts[1:-1], len(below) - 1, below[cuts[1:-1]] / below[-1]
     low, high, outer = inner[shares < _TAIL], inner[shares > 1 - _TAIL], inner[shares < 4 * _TAIL]
@@ -139,11 +139,13 @@ def _ranges(below: Indices) -> dict[str, Indices]:
     steps = [(width, max(width // 2, 1)) for width in (1, 4, 16)]
     firsts = {
         "tail": [0 * low, high, outer],
-        "window": [0 * middle, *(cuts[:-width:step] for width, step in steps)],
+        "half": [0 * middle],
+        "window": [cuts[:-width:step] for width, step in steps],
     }
     stops = {
         "tail": [low, 0 * high + last, mirrored],
-        "window": [middle, *(cuts[width::step] for width, step in steps)],
+        "half": [middle],
+        "window": [cuts[width::step] for width, step in steps],
     }
     return {
         kind: np.column_stack([np.concatenate(firsts[kind]), np.concatenate(stops[kind])])
@@ -201,5 +203,6 @@ def _commonest(ordered: Array, ties: Array, is_odd: NDArray[np.bool_]) -> int:
         distinct = 0  # among as many values on each side
         for at in range(lower, upper):
             distinct += ordered[at] != ordered[at - 1]
-        ties[tie], is_odd[tie] = ordered[start], distinct >= 0.2 * min(lengths[tie], 30) + 3
+        is_usual = found == len(ties) and lengths[tie] < 3 * lengths[rarest]
+        ties[tie], is_odd[tie] = ordered[start], distinct >= 4 and not is_usual
     return found

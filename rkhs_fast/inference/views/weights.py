@@ -15,9 +15,10 @@ from rkhs_fast.inference.views.evidence import added
 # a large weight on it costs little.
 OF_VALUES = {
     "odd": 30,
-    "tail": 2,
+    "tail": 3,
+    "half": 4,
     "window": 0.5,
-    "shift": 1,
+    "shift": 2,
     "scale": 0.3,
     "chi-square": 1,
     "pair of values": 3,
@@ -27,6 +28,7 @@ OF_VALUES = {
 OF_RESIDUALS = {
     "odd": 15,
     "tail": 5,
+    "half": 0.5,
     "window": 0.5,
     "shift": 1,
     "scale": 1,
@@ -43,24 +45,26 @@ _OF_ROWS = {
     "additive means": 0.6,
     "equal rows, all groups": 0.5,
     "equal rows, one group": 0.5,
+    "nearly equal rows, all groups": 0.5,
+    "nearly equal rows, one group": 0.3,
     "close rows, all groups": 0.5,
-    "close rows, one group": 0.5,
+    "close rows, one group": 0.2,
     "nearby rows, all groups": 0.7,
     "nearby rows, one group": 0.2,
 }
 _OF_KERNELS = {
-    "wide kernel": 2,
-    "regularised wide kernel": 0.3,
+    "wide kernel": 1,
+    "regularised wide kernel": 1.5,
     "whitened wide kernel": 0.3,
     "narrow kernel": 0.3,
-    "regularised narrow kernel": 3,
-    "whitened narrow kernel": 0.3,
+    "regularised narrow kernel": 0.5,
+    "whitened narrow kernel": 2.5,
 }
 
 
 def of_rows(columns: int) -> dict[str, float]:
     """In few columns a kernel sees nearly all that the other views do, so it counts for more."""
-    gain = 1 + 8 / columns
+    gain = 1 + 32 / columns**2
     return _OF_ROWS | {name: gain * weight for name, weight in _OF_KERNELS.items()}
 
 

@@ -26,6 +26,15 @@ def load(path: str | os.PathLike[str]) -> Any:
 
     A model from `fit` comes back as a `TableModel`, which takes raw rows. Any other is the
     estimator that was saved.
+
+    Args:
+        path: The model file.
+
+    >>> import tempfile, rkhs_fast as rk
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     rk.KernelRidge(2).fit([[0], [1]], [0, 1]).save(f"{folder}/model.npz")
+    ...     load(f"{folder}/model.npz")
+    KernelRidge(alpha=2)
     """
     model = storage.load(path)
     return TableModel(model, os.fspath(path)) if describes_a_table(model) else model
