@@ -49,6 +49,7 @@ EVERYTHING = """
         "witness": lambda: [rk.mmd(x, y, kernel=cauchy, x_weights=x[:, 0] ** 2).witness(x[:9])],
         "mmd_test": lambda: [rk.mmd_test(x, y, rng=rng).null_distribution, rng.random()],
         "mmd_test at a rank": lambda: [rk.mmd_test(*np.tile([x, y], (99, 1)), rank=9, rng=0).mmd2],
+        "compare": lambda: [c.pvalue for c in rk.compare(*np.tile([x, y], (9, 1)), rng=0).columns],
         "hsic": lambda: [rk.hsic(x, y, kernel_y=cauchy)],
         "hsic_test": lambda: [rk.hsic_test(x, y, rng=rng).null_distribution],
         "product": lambda: [rk.gram_operator(x, y, kernel=None) @ y],

@@ -29,6 +29,7 @@ def people(rng, rows=1500):
             "age": age,
             "pulse": rng.normal(70, 8, rows),
             "retired": age + rng.normal(0, 2, rows) > 55,
+            "tenure": age - 20 + rng.normal(0, 2, rows),
             "town": rng.choice([f"town {n}" for n in range(40)], rows),
         }
     )
@@ -44,14 +45,14 @@ def mixed_up(share, values):
 
 FAULTS = [
     ("pulse", lambda v: v + 3, r"its values are higher in B: the median is 7[23]"),
-    ("pulse", lambda v: 70 + 1.4 * (v - 70), r"its values are more spread out|lies outside|or (more|less)"),
-    ("pulse", lambda v: v.mask(some(0.03, v), 70.5), r"^3.0% of B is exactly 70.5, against 0.0% of A"),
+    ("pulse", lambda v: 70 + 1.4 * (v - 70), r"more spread out|or (more|less)"),
+    ("pulse", lambda v: v.mask(some(0.03, v), 70.5), r"^3.0% of B is exactly 70.5, against 0.0%"),
     ("weight", lambda v: v.mask(some(0.01, v), -999), r"^1.0% of B is exactly -999, against 0.0%"),
     ("weight", lambda v: v.mask(some(0.32, v)), r"^32% of B is missing, against 0.0% of A"),
     ("weight", lambda v: v * np.nan, r"^100% of B is missing"),
     ("height", lambda v: v.round(), r"coarser in B, as if rounded"),
     ("waist", lambda v: mixed_up(0.1, v), r"look the same, but no longer follow `(weight|height)`"),
-    ("retired", lambda v: mixed_up(0.3, v), r"look the same, but no longer follow `age`"),
+    ("retired", lambda v: mixed_up(0.3, v), r"look the same, but no longer follow `(age|tenure)`"),
     ("town", lambda v: v.replace("town 3", "town 4"), r"^0.0% of B is 'town 3', against \d"),
 ]  # fmt: skip
 

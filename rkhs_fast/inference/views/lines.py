@@ -130,7 +130,7 @@ def line_evidence(cut: Cut, table: NDArray[np.int32], labels: Labels) -> dict[st
 
 
 def _ranges(below: Indices) -> dict[str, Indices]:
-    """One tail or both, all below a cut in the bulk, and windows of several widths that overlap by half."""
+    """One tail or both, all below a cut in the bulk, and windows that overlap by half."""
     _, cuts = np.unique(below, return_index=True)  # an empty cell adds nothing
     inner, last, shares = cuts[1:-1], len(below) - 1, below[cuts[1:-1]] / below[-1]
     low, high, outer = inner[shares < _TAIL], inner[shares > 1 - _TAIL], inner[shares < 4 * _TAIL]
