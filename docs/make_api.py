@@ -7,6 +7,7 @@ import rkhs_fast as rk
 
 PAGE = Path(__file__).with_name("api.md")
 SECTIONS = {
+    "[Two tables](compare.md)": "compare Comparison ColumnChange",
     "[Two samples](two-samples.md)": "mmd_test mmd2 mmd gram gram_operator TestResult",
     "[Distances](metrics.md)": "wasserstein dudley total_variation MetricResult UnfinishedError "
     "TimeLimitError",
@@ -32,7 +33,7 @@ def _entry(name, value):
     summary = inspect.getdoc(value).split("\n\n")[0].replace("\n", " ")
     if isinstance(value, rk.risk.Loss):
         return f"- `{name}(y, t)`: the {value.name} loss."
-    if name.endswith(("Result", "Error", ".Kernel", ".Stationary")):
+    if name.endswith(("Result", "Comparison", "Change", "Error", ".Kernel", ".Stationary")):
         return f"- `{name}`: {summary}"
     parameters = inspect.signature(value).parameters.values()
     bare = inspect.Signature([each.replace(annotation=each.empty) for each in parameters])

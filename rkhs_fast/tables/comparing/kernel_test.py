@@ -16,6 +16,7 @@ from rkhs_fast.kernels import Gaussian
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.runtime.config import using
 from rkhs_fast.runtime.jobs import resumable
+from rkhs_fast.runtime.memory import panels
 from rkhs_fast.tables.comparing.findings import ROWS_SHOWN
 from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.samples import Samples
@@ -24,6 +25,7 @@ from rkhs_fast.theory.interval import Interval, RowSums
 
 _ROWS_FOR_INTERVAL = 50
 _SOME_ROWS = 4000
+_SMALLEST, _LARGEST = 1e-280, 1e300
 
 
 @dataclass(frozen=True)
@@ -47,7 +49,7 @@ class KernelTest:
     def run(cls, samples: Samples, options: TestOptions, always_rows: bool) -> KernelTest:
         """Ranking the rows costs as much as the test. Without `always_rows`, that needs a
         difference."""
-        pooled, m = samples.schema.encode(samples.tables), len(samples.tables[0])
+        pooled, m = _encoded(samples), len(samples.tables[0])
         kernel, scaling = fit_kernel(options.kernel, samples.schema, pooled)
         keywords = {"kernel": kernel, **options.keywords}
 
@@ -81,13 +83,22 @@ class KernelTest:
         The witness is fitted to half of the rows and judged on the rest, so chance adds nothing.
         """
         rng, (a, _) = np.random.default_rng(self.seed), self.samples.tables
-        sides = np.split(self.samples.schema.encode(self.samples.tables), [len(a)])
+        sides = np.split(_encoded(self.samples), [len(a)])
         x, y = (side[rng.permutation(len(side))[: 2 * _SOME_ROWS]] for side in sides)
         with using(comm=None, checkpoint=None):
             witness = mmd(x[::2], y[::2], kernel=self.result.strongest.kernel).witness
             at_x, at_y = witness(x[1::2]), witness(y[1::2])
         middle = (at_x.mean() + at_y.mean()) / 2
         return max(float(np.mean(at_x > middle) - np.mean(at_y > middle)), 0.0)
+
+
+def _encoded(samples: Samples) -> Array:
+    """Within the engine's range. Some programs write the largest float for "no data"."""
+    pooled = samples.schema.encode(samples.tables)
+    for rows in panels(*pooled.shape):
+        part = pooled[rows].clip(-_LARGEST, _LARGEST)
+        pooled[rows] = np.where(np.abs(part) < _SMALLEST, 0 * part, part)
+    return pooled
 
 
 @resumable
