@@ -5,7 +5,7 @@ from __future__ import annotations
 import zlib
 from dataclasses import dataclass, replace
 from itertools import accumulate
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -83,7 +83,7 @@ class SideBySide:
         return np.hstack([part[rows] for part in self.parts])
 
 
-Pool: TypeAlias = NDArray[np.float64] | Rows | SideBySide
+type Pool = NDArray[np.float64] | Rows | SideBySide
 """Checked points, in memory or not. Code that takes them uses `len`, `shape` and indexing."""
 
 

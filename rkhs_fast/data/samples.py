@@ -8,7 +8,7 @@ from collections.abc import Hashable
 from decimal import Decimal
 from fractions import Fraction
 from numbers import Real
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
 import numpy as np
 import numpy.ma  # NumPy would import these two in the middle of a call, where Ctrl-C can break them
@@ -25,7 +25,7 @@ ROUNDING = 4 * float(np.finfo(np.float64).eps)
 _LARGEST = 1e300  # differences and short sums of such values stay finite
 
 
-_Wide: TypeAlias = dict[int, list[NDArray[Any]]]
+type _Wide = dict[int, list[NDArray[Any]]]
 """Each sample's original values, for the columns that float64 may not hold."""
 
 

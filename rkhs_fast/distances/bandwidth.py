@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,6 @@ from rkhs_fast.kernels import Gaussian, Kernel, Stationary
 from rkhs_fast.kernels.base import require_kernel
 from rkhs_fast.kernels.formula import Formula
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
-from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.runtime.memory import panels, require_memory
 
 _MEDIAN_ROWS = 1000

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rkhs_fast.aliases import Array, Data
 from rkhs_fast.data.samples import Columns, as_new_points
-from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.runtime.memory import require_memory_for_rows, rows_at_a_time
 
 

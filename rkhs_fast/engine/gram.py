@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,6 @@ from rkhs_fast.runtime.config import DeviceName, Precision, get_config
 from rkhs_fast.runtime.jobs import run_job
 from rkhs_fast.runtime.jobs.descriptions import Description
 from rkhs_fast.runtime.jobs.job import Job
-from rkhs_fast.runtime.loading import cached_property
 
 _JOB_VERSION = 1
 """Raise it when a device cuts these jobs, or lays out their results, in another way."""

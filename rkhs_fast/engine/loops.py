@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from rkhs_fast.runtime.loading import importing
 
-P = ParamSpec("P")
-R = TypeVar("R")
 
-
-def compiled(signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
+def compiled[**P, R](signature: str) -> Callable[[Callable[P, R]], Callable[P, R]]:
     """Like `numba.njit(signature)`, but Numba is imported and run on the first call."""
 
     def decorate(function: Callable[P, R]) -> Callable[P, R]:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Generic, Literal, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,7 +25,6 @@ from rkhs_fast.kernels.geometry import (
     middle_of,
 )
 
-Packed = TypeVar("Packed")
 Kind = Literal["differences", "norms less products", "products", "factors", "norms"]
 
 _TERMS_A_PART = 32  # a norm summed in parts keeps its digits over thousands of columns
@@ -56,7 +55,7 @@ class Packing(NamedTuple):
         return rows
 
 
-class Packer(Protocol[Packed]):
+class Packer[Packed](Protocol):
     """A device's own layout of the points.
 
     Attributes:
@@ -73,7 +72,7 @@ class Packer(Protocol[Packed]):
 
 
 @dataclass(frozen=True)
-class Prepared(Generic[Packed]):
+class Prepared[Packed]:
     """A geometry's packed points, and what its loop reads besides.
 
     Attributes:
@@ -93,7 +92,7 @@ class Prepared(Generic[Packed]):
         return self.factor is None and bool(self.numbers)
 
 
-def prepare(
+def prepare[Packed](
     geometry: Geometry,
     packer: Packer[Packed],
     few: Array,
@@ -121,7 +120,7 @@ def prepare(
     return Prepared(packing, packer.pack(packing))
 
 
-def _distance(
+def _distance[Packed](
     geometry: Distance, packer: Packer[Packed], few: Array, dtype: np.dtype[Any], exact_zeros: bool
 ) -> Prepared[Packed]:
     bounds = Accuracy.of(geometry, few, dtype.itemsize, packer.differences_up_to)
@@ -136,7 +135,7 @@ def _distance(
     return Prepared(packing, packed, geometry.scale, thresholds, geometry.power)
 
 
-def _coordinate_product(
+def _coordinate_product[Packed](
     geometry: CoordinateProduct, packer: Packer[Packed], few: Array, dtype: np.dtype[Any]
 ) -> Prepared[Packed]:
     factor = Formula(geometry.factor)

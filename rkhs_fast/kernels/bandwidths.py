@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Any, ClassVar, TypeAlias
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -13,7 +13,7 @@ from rkhs_fast.data.parameters import checked_count, checked_number
 from rkhs_fast.kernels.base import Kernel
 from rkhs_fast.runtime.containers import on_host
 
-Bandwidth: TypeAlias = Any
+type Bandwidth = Any
 """A positive number, one for each column, or "median"."""
 
 _SMALLEST_BANDWIDTH = 1e-300  # its reciprocal must stay finite

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Literal
 
 import numpy as np
@@ -11,7 +12,7 @@ from rkhs_fast.kernels.bandwidths import dimension_of
 from rkhs_fast.kernels.base import Kernel, require_kernel
 from rkhs_fast.kernels.radial import Radial
 from rkhs_fast.kernels.support import Extent, Support
-from rkhs_fast.runtime.loading import cached_property, importing
+from rkhs_fast.runtime.loading import importing
 
 _VERDICTS = {True: "yes", False: "no", None: "unknown"}
 

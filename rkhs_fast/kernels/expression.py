@@ -8,11 +8,10 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 from rkhs_fast.runtime.jobs.descriptions import Description
 
-Operand: TypeAlias = "Expression | float"
+type Operand = Expression | float
 
 
 def _binary(operation: str, *, reflected: bool = False) -> Callable[..., Expression]:

@@ -6,7 +6,7 @@ Two kernels that differ only in their numbers have equal programs, and so share 
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +18,6 @@ from rkhs_fast.kernels.geometry import Distance, Geometry
 from rkhs_fast.runtime.jobs.descriptions import Description
 from rkhs_fast.runtime.loading import importing
 from rkhs_fast.runtime.memory import panels
-
-T = TypeVar("T")
 
 # Distances share one pass over the columns while their scales are within this factor.
 _SHARED_SCALE_RANGE = 1e6
@@ -39,7 +37,7 @@ class Program(NamedTuple):
     def number_count(self) -> int:
         return sum(operation == "number" for operation, _ in self.steps)
 
-    def run(
+    def run[T](
         self, inputs: Sequence[T], numbers: Sequence[T], operations: Mapping[str, Callable[..., T]]
     ) -> list[T]:
         """Evaluate the outputs with a device's own values and operations."""

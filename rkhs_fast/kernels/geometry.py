@@ -8,6 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -16,7 +17,6 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.data.rows import Pool
 from rkhs_fast.kernels.expression import Expression
 from rkhs_fast.runtime.jobs.descriptions import Description
-from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.runtime.memory import panels
 
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from typing import TypeAlias
 
 import numpy as np
 from scipy import special
@@ -12,7 +11,7 @@ from scipy import special
 from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.loading import importing
 
-Profile: TypeAlias = Callable[[Array], Array]
+type Profile = Callable[[Array], Array]
 """k as a function of the distance."""
 
 _MOST_DIMENSIONS = 10  # beyond this, the transform cancels and leaves few digits

@@ -11,7 +11,7 @@ from collections.abc import Callable, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -19,9 +19,6 @@ from rkhs_fast.runtime import machine
 from rkhs_fast.runtime.config import get_config, using
 from rkhs_fast.runtime.memory import memory_limit
 from rkhs_fast.runtime.progress import Progress, still_working
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 _POLL_SECONDS = 0.1
 _ROWS_WORTH_THREADS, _BYTES_A_ROW = 20_000, 32
@@ -44,7 +41,7 @@ class _CancelledError(Exception):
     """Unwinds a worker thread whose caller has stopped."""
 
 
-def on_threads(
+def on_threads[T](
     work: Callable[[T], object], parts: Sequence[T], workers: int, progress: Progress | None = None
 ) -> None:
     """Do each part on one of `workers` threads. `progress` counts the parts."""
@@ -72,7 +69,7 @@ def on_threads(
         pool.shutdown(cancel_futures=True)
 
 
-def map_on_threads(
+def map_on_threads[T, R](
     work: Callable[[T], R], parts: Sequence[T], rows: int, progress: Progress | None = None
 ) -> list[R]:
     """Each part's result. A part reads that many `rows`, and few are not worth the threads."""
@@ -91,7 +88,7 @@ def map_on_threads(
     return [results[at] for at in range(len(parts))]
 
 
-def on_a_side_thread(work: Callable[[], T], cancel: Callable[[], object] | None = None) -> T:
+def on_a_side_thread[T](work: Callable[[], T], cancel: Callable[[], object] | None = None) -> T:
     """Wait for work that no exception may enter, while Ctrl-C and progress go on working.
 
     If the wait is cut short, `cancel` ends the work. Without it, the work finishes unseen.
@@ -108,7 +105,7 @@ def on_a_side_thread(work: Callable[[], T], cancel: Callable[[], object] | None 
         pool.shutdown(wait=must_end)
 
 
-def in_a_child_process(call: Callable[[], T], blas_threads: int) -> T:
+def in_a_child_process[T](call: Callable[[], T], blas_threads: int) -> T:
     """Make a long native call that only a kill can stop. `call` and its result must pickle."""
     if not sys.executable or getattr(sys, "frozen", False):  # there is no Python to start
         return call()
@@ -139,7 +136,7 @@ def in_a_child_process(call: Callable[[], T], blas_threads: int) -> T:
     return outcome
 
 
-def _result_of(future: Future[T]) -> T:
+def _result_of[T](future: Future[T]) -> T:
     while wait([future], _POLL_SECONDS).not_done:
         still_working()
     return future.result()

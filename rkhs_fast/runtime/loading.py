@@ -6,17 +6,13 @@ the rest of the process, and a fork from another thread copies their locks while
 
 from __future__ import annotations
 
-import functools
 import os
 import signal
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
-from typing import Any, TypeVar
+from contextlib import contextmanager
 
 from rkhs_fast.runtime.signals import Postponed
-
-T = TypeVar("T")
 
 
 def fork_safe_lock() -> threading.RLock:
@@ -39,11 +35,3 @@ def importing() -> Iterator[None]:
     """Ctrl-C waits for the end of the block."""
     with LOADING, Postponed([signal.SIGINT]):
         yield
-
-
-class cached_property(functools.cached_property[T]):
-    """Without the lock that Python 3.11 shares between all instances of a class."""
-
-    def __set_name__(self, owner: Any, name: str) -> None:
-        super().__set_name__(owner, name)
-        self.lock = nullcontext()

@@ -3,14 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator
-from typing import Generic, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import NamedTuple
 
 _MOST_CUTS = 200
 
 
-class Cut(NamedTuple, Generic[T]):
+class Cut[T](NamedTuple):
     """A line that supports a piecewise linear function at the point just tried.
 
     Attributes:
@@ -24,7 +22,7 @@ class Cut(NamedTuple, Generic[T]):
     proof: T
 
 
-def brackets(
+def brackets[T](
     cut_at: Callable[[float], Cut[T]],
     start: float,
     limits: tuple[float, float],

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from rkhs_fast.kernels.geometry import Frame
 from rkhs_fast.runtime.config import Precision
 from rkhs_fast.runtime.jobs.descriptions import Description
 
-Indexer: TypeAlias = NDArray[Any] | slice
+type Indexer = NDArray[Any] | slice
 ALL = slice(None)
 
 

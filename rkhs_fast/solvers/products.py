@@ -7,7 +7,6 @@ alone decide the pieces, and each is one single-threaded call.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 import numpy as np
 
@@ -15,8 +14,6 @@ from rkhs_fast.aliases import Array
 from rkhs_fast.runtime.background import on_threads
 from rkhs_fast.runtime.blas import blas_threads
 from rkhs_fast.runtime.config import get_config
-
-T = TypeVar("T")
 
 _FLOPS_A_PIECE, _FEWEST_ROWS, _MOST_PIECES = 2e7, 128, 64
 
@@ -28,7 +25,7 @@ def pieces(count: int, flops_each: float, fewest: int = _FEWEST_ROWS) -> list[sl
     return [slice(start, min(start + step, count)) for start in range(0, count, step)]
 
 
-def in_parallel(work: Callable[[T], object], parts: Sequence[T]) -> None:
+def in_parallel[T](work: Callable[[T], object], parts: Sequence[T]) -> None:
     """NumPy's products release the GIL. SciPy's BLAS wrappers do not, so they gain nothing here."""
     workers = min(get_config().thread_count, len(parts))
     with blas_threads(1):

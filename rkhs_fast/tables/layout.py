@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 from collections.abc import Iterable, Iterator
 from html import escape
-from typing import TYPE_CHECKING, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, NamedTuple
 
 from rkhs_fast.tables.messages import number, percent
 
@@ -44,7 +44,7 @@ class Chart(NamedTuple):
         return TextTable(["", "A", "B"], [[label, *map(percent, pair)] for label, pair in pairs])
 
 
-Block: TypeAlias = str | TextTable | Chart
+type Block = str | TextTable | Chart
 
 
 def printable(text: str) -> str:

@@ -5,18 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
-from typing import Any, Literal, NamedTuple, TypeAlias
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.loading import cached_property
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.tables.cells import fold, is_missing, number_text
 from rkhs_fast.tables.messages import InputError, listing
 
-Mask: TypeAlias = NDArray[np.bool_]
-Indices: TypeAlias = NDArray[np.integer[Any]]
+type Mask = NDArray[np.bool_]
 
 _CELLS_SAMPLED = 100
 

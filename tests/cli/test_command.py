@@ -1,12 +1,10 @@
 import json
 import subprocess
 import sys
-from importlib.metadata import version
 
 import numpy as np
 import pandas as pd
 import pytest
-from packaging.version import Version
 from scipy.stats import ks_2samp
 
 import rkhs_fast as rk
@@ -232,6 +230,4 @@ def test_comparing_csv_files_imports_neither_scikit_learn_nor_pandas(save):
     path = save("k,a\nx,1\ny,2\nx,4\n")
     output, modules = run_module("compare", path, path, "--json")
     assert json.loads(output)["n_x"] == 3
-    assert not modules & {"sklearn", "scipy.stats"}
-    if Version(version("duckdb")) >= Version("1.5"):  # earlier ones import it themselves
-        assert "pandas" not in modules
+    assert not modules & {"sklearn", "scipy.stats", "pandas"}

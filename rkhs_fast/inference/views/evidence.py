@@ -8,7 +8,7 @@ approximation can cost power but cannot change the level.
 from __future__ import annotations
 
 from collections.abc import Iterable
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.engine.loops import compiled
 
-Singles: TypeAlias = NDArray[np.float32]
+type Singles = NDArray[np.float32]
 
 NONE = -1e30
 """The evidence of a view that has nothing to look at."""

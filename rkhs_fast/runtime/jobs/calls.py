@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from contextvars import ContextVar
-from typing import Any, ParamSpec, TypeVar
+from typing import Any
 
 from numpy.typing import NDArray
 
@@ -18,9 +18,6 @@ from rkhs_fast.runtime.jobs.descriptions import JobDescription
 from rkhs_fast.runtime.jobs.job import Job, run_in_batches
 from rkhs_fast.runtime.jobs.ranks import Team, require_connected
 from rkhs_fast.runtime.signals import termination_as_exit
-
-P = ParamSpec("P")
-R = TypeVar("R")
 
 _CYCLES_WORTH_SHARING = 2e7
 _CYCLES_WORTH_SAVING = 2e8
@@ -43,17 +40,17 @@ def run_job(name: str, version: int, make: Callable[..., Job], *inputs: Any) -> 
         return checkpoint.run(job, description)
 
 
-def collective(function: Callable[P, R]) -> Callable[P, R]:
+def collective[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Mark a call that all ranks make together, and whose result they all get."""
     return _on_all_ranks(function, fits=False)
 
 
-def collective_fit(method: Callable[P, R]) -> Callable[P, R]:
+def collective_fit[**P, R](method: Callable[P, R]) -> Callable[P, R]:
     """Mark a collective method that changes its estimator, which every rank then gets."""
     return _on_all_ranks(method, fits=True)
 
 
-def _on_all_ranks(function: Callable[P, R], *, fits: bool) -> Callable[P, R]:
+def _on_all_ranks[**P, R](function: Callable[P, R], *, fits: bool) -> Callable[P, R]:
     @functools.wraps(function)
     def call(*arguments: P.args, **keywords: P.kwargs) -> R:
         config = get_config()
@@ -76,7 +73,7 @@ def _on_all_ranks(function: Callable[P, R], *, fits: bool) -> Callable[P, R]:
     return call
 
 
-def resumable(function: Callable[P, R]) -> Callable[P, R]:
+def resumable[**P, R](function: Callable[P, R]) -> Callable[P, R]:
     """Mark a collective call that keeps a checkpoint. An `rng` of None becomes its stored seed.
 
     The names of the function and of its parameters identify the file, so they must not change.

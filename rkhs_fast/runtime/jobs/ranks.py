@@ -11,7 +11,7 @@ import pickle
 import socket
 import time
 from collections.abc import Callable, Hashable
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,8 +24,6 @@ from rkhs_fast.runtime.jobs.job import Job
 from rkhs_fast.runtime.jobs.side_effects import SideEffects
 from rkhs_fast.runtime.loading import importing
 from rkhs_fast.runtime.signals import Postponed
-
-R = TypeVar("R")
 
 _SPIN_SECONDS, _NAP_SECONDS = 0.002, 0.0002
 _LONGEST_SIGNAL_SECONDS = 15
@@ -85,7 +83,7 @@ class Team:
         self._numbers = {_identity(part): number for number, part in enumerate(self._parts)}
         self._effects = SideEffects(self._parts, fitted)
 
-    def lead(self, call: Callable[[], R]) -> R:
+    def lead[R](self, call: Callable[[], R]) -> R:
         """On rank 0: run the call, and send its result or its error to all."""
         message = None
         try:

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rkhs_fast.aliases import Array
-from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.solvers.transport.certificate import DISTANCE_ERROR
 from rkhs_fast.solvers.transport.network import Flow
 from rkhs_fast.solvers.transport.problem import Measure, Problem

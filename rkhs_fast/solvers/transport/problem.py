@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -12,7 +13,6 @@ from numpy.typing import NDArray
 from rkhs_fast.aliases import Array
 from rkhs_fast.engine.nearest import Neighbours
 from rkhs_fast.kernels.geometry import Distance, power_of_two_near
-from rkhs_fast.runtime.loading import cached_property
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.runtime.progress import expect, seconds_for
 from rkhs_fast.solvers.transport.network import Arcs, Flow

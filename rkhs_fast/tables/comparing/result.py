@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from rkhs_fast.inference.views.combining import Verdict, ViewsResult
-from rkhs_fast.runtime.loading import cached_property, importing
+from rkhs_fast.runtime.loading import importing
 from rkhs_fast.tables.comparing import findings
 from rkhs_fast.tables.comparing.findings import Finding
 from rkhs_fast.tables.comparing.kernel_test import KernelTest

@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rkhs_fast.aliases import Indices
 from rkhs_fast.tables.cells import fold, is_missing, number_reader, truth_of
-from rkhs_fast.tables.table import Column, Indices
+from rkhs_fast.tables.table import Column
 
 MISSING = "(missing)"
 """The one word for every kind of empty cell."""

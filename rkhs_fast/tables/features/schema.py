@@ -9,12 +9,12 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from rkhs_fast.aliases import Array
+from rkhs_fast.aliases import Array, Indices
 from rkhs_fast.runtime.memory import require_memory
 from rkhs_fast.tables.cells import fold, is_missing, moment_in, seconds_in, truth_of
 from rkhs_fast.tables.features.categories import MISSING as MISSING
 from rkhs_fast.tables.features.categories import are_booleans, find_categories, places_among
-from rkhs_fast.tables.table import Column, Indices, Mask, Table
+from rkhs_fast.tables.table import Column, Mask, Table
 
 MOST_INDICATORS = 100
 """Only so many of a column's categories, the commonest, get a column of the matrix."""

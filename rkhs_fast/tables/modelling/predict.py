@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from rkhs_fast.aliases import Indices
 from rkhs_fast.models.storage import load
 from rkhs_fast.tables.features.categories import MISSING
 from rkhs_fast.tables.features.schema import Schema
@@ -15,7 +16,7 @@ from rkhs_fast.tables.messages import InputError, counted, file_errors, listing
 from rkhs_fast.tables.modelling.alignment import align, read_for
 from rkhs_fast.tables.modelling.encoding import Encoding, encoding_of
 from rkhs_fast.tables.modelling.target import Score, score
-from rkhs_fast.tables.table import Indices, ReadOptions, Table
+from rkhs_fast.tables.table import ReadOptions, Table
 
 
 class Gaps(NamedTuple):

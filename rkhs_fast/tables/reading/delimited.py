@@ -10,6 +10,7 @@ from itertools import chain, zip_longest
 import numpy as np
 from duckdb import ConversionException, DuckDBPyConnection, DuckDBPyRelation, Error
 
+from rkhs_fast.aliases import Indices
 from rkhs_fast.tables.cells import decimal_mark, fits_either_mark
 from rkhs_fast.tables.messages import InputError
 from rkhs_fast.tables.reading.database import (
@@ -35,7 +36,7 @@ from rkhs_fast.tables.reading.records import (
     rows_of,
     survey,
 )
-from rkhs_fast.tables.table import Column, Indices, Mask, ReadOptions, Table, position_names
+from rkhs_fast.tables.table import Column, Mask, ReadOptions, Table, position_names
 
 _FEW_WORDS = 32
 # Cells between runs of spaces. A row of another width is an error, which is then looked into.

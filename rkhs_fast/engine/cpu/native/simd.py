@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 from llvmlite import ir
@@ -13,7 +13,7 @@ from numba.core import cgutils
 
 from rkhs_fast.engine.cpu.native import host
 
-Operand: TypeAlias = "Value | float"
+type Operand = Value | float
 
 _INDEX = ir.IntType(32)
 
