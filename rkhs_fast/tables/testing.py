@@ -27,6 +27,8 @@ _TRIAL_SECONDS, _LONG_SECONDS = 0.3, 10
 
 @dataclass(frozen=True)
 class TestOptions:
+    __test__ = False  # not a case for pytest to collect, despite the name
+
     kernel: Kernel | None = None
     alpha: float = 0.05
     resamples: int = 999

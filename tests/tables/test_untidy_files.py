@@ -185,9 +185,10 @@ def test_values_stored_in_fewer_bits_equal_their_text(prepare):
 
 
 @pytest.mark.parametrize(("size", "message"), [(1.7e308, "between"), (1e-320, "varies by less")])
-def test_numbers_at_the_ends_of_the_float_range_are_refused(size, message, command, save):
+def test_numbers_at_the_ends_of_the_float_range_stop_only_a_kernel(size, message, command, save):
     path = save("u\n" + lines(lambda at: (-1) ** at * size))
-    assert message in command.error("compare", path, path)
+    assert message in command.error("compare", path, path, "--kernel", "gaussian")
+    assert command.json("compare", path, path)["pvalue"] > 0.5
 
 
 @pytest.mark.parametrize("option", ["--bandwidth=", "--kernel=polynomial:degree="])

@@ -49,7 +49,8 @@ class KernelTest:
     def run(cls, samples: Samples, options: TestOptions, always_rows: bool) -> KernelTest:
         """Ranking the rows costs as much as the test. Without `always_rows`, that needs a
         difference."""
-        pooled, m = _encoded(samples), len(samples.tables[0])
+        pooled = samples.schema.encode(samples.tables) if options.kernel else _encoded(samples)
+        m = len(samples.tables[0])
         kernel, scaling = fit_kernel(options.kernel, samples.schema, pooled)
         keywords = {"kernel": kernel, **options.keywords}
 
