@@ -14,7 +14,7 @@ from rkhs_fast.engine.cuda.runtime import from_lines, inlined, instruction
 from rkhs_fast.engine.operations import IN_C_LIBRARY, exp2_coefficients, operations_of_a_device
 from rkhs_fast.kernels.formula import Program
 
-_EXP2_SERIES = tuple(exp2_coefficients(8)[:0:-1])  # (2^x − 1) / x, from the highest power down
+_EXP2_SERIES = tuple(exp2_coefficients(9)[:0:-1])  # (2^x − 1) / x, from the highest power down
 # Adding this rounds to an integer, and leaves it in the low bits with an exponent's bias.
 _ROUNDING_SHIFT = 1.5 * 2.0**52 + 1023
 _exp2_single = instruction("ex2.approx.ftz.f32", np.exp2)
