@@ -49,7 +49,7 @@ class Samples:
         dropped: How many rows each table lost for a missing number.
         ungrouped: How many rows were in neither group.
         missing: For each column with gaps, how many rows of each table lack or lacked a number.
-        alone: For each usable column that only one table has, the position of that table.
+        alone: For each filled column that only one table has, the position of that table.
         merged: For each column, the spellings that were taken as one value.
     """
 
@@ -70,6 +70,22 @@ class Samples:
         for feature in patchy:
             faults.refuse_unread_numbers(feature, self.tables, signs=True)
         return self.take([_complete_rows(table, patchy) for table in self.tables])
+
+    def with_gaps_of_the_ignored(self) -> Samples:
+        """An identifier or a clock with missing cells becomes a column of two categories."""
+        matched = [list(table.columns) for table in self.tables]
+        features, ignored = list(self.schema.features), dict(self.ignored)
+        for at, name in enumerate(column.name for column in self.tables[0].columns):
+            if ignored.get(name, "empty") == "empty":
+                continue
+            if any(columns[at].missing.any() for columns in matched):
+                for columns in matched:
+                    codes = columns[at].missing.astype(np.int32)
+                    columns[at] = Column.of_words(name, ["(filled)", ""], codes)
+                features.append(Feature.of_categories(name, [each[at] for each in matched])[0])
+                ignored[name] += "; only its missing cells count"
+        tables = [replace(t, columns=c) for t, c in zip(self.tables, matched, strict=True)]
+        return replace(self, tables=tables, schema=Schema(tuple(features)), ignored=ignored)
 
     def take(self, rows: Sequence[Mask]) -> Samples:
         """These rows of each table. The others count as dropped, and add no category."""
@@ -165,12 +181,11 @@ def _numbers(columns: Sequence[Column], kind: Kind, tables: Sequence[Table]) -> 
 def _usable(
     spare: Sequence[tuple[int, Column]], ignored: dict[str, str], requested: bool
 ) -> dict[str, int]:
-    """The spare columns that would be features if all tables had them. The rest are `ignored`."""
+    """The spare columns that hold anything but a count of the rows. The rest are `ignored`."""
     alone = {}
     for position, column in spare:
-        is_count = not requested and count_rows([column], is_first=True)
-        if reason := INDEX if is_count else _decide([column], requested)[1]:
-            ignored.setdefault(column.name, reason)
+        if column.is_empty or (not requested and count_rows([column], is_first=True)):
+            ignored.setdefault(column.name, "empty" if column.is_empty else INDEX)
         else:
             alone[column.name] = position
     return alone

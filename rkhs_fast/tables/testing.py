@@ -11,6 +11,7 @@ from typing import Any, Literal
 import numpy as np
 
 from rkhs_fast.aliases import Array
+from rkhs_fast.data.samples import as_points
 from rkhs_fast.distances.bandwidth import MedianHeuristic
 from rkhs_fast.kernels import Kernel, Stationary
 from rkhs_fast.runtime.config import get_config, using
@@ -54,7 +55,9 @@ def fit_kernel(
     if not isinstance(kernel, Stationary):
         return kernel, "none"
     if kernel.bandwidth == "median":
-        return MedianHeuristic(pooled).on_scaled_columns(kernel), "spread"
+        return MedianHeuristic(as_points(pooled, "the table")[0]).on_scaled_columns(
+            kernel
+        ), "spread"
     if isinstance(kernel.bandwidth, tuple):
         if len(kernel.bandwidth) != len(schema.features):
             raise InputError(

@@ -64,12 +64,13 @@ def test_a_ranges_evidence_is_half_of_the_g_statistic(rows, rng):
         assert value == pytest.approx(g / 2, rel=0.04, abs=1e-3)
 
 
-def test_groups_give_pearsons_chi_square_without_the_lone_rows(rng):
+def test_groups_give_a_chi_square_over_pairs_of_different_rows(rng):
     labels, groups = labels_for(400, rng), rng.integers(250, size=400)
     squares = np.zeros(37)
     for group in np.flatnonzero(np.bincount(groups) > 1):
         chosen = labels.members[labels.bins[groups == group]]
-        squares += (chosen.sum(axis=0) - 0.4 * len(chosen)) ** 2 / len(chosen)
+        centred = chosen - 0.4
+        squares += (centred.sum(axis=0) ** 2 - np.square(centred).sum(axis=0)) / len(chosen)
     found = group_evidence(groups.astype(np.uint64)[None], labels)["all groups"]
     np.testing.assert_allclose(found, evidence.of_squares(squares), atol=1e-4)
 

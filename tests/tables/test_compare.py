@@ -50,6 +50,8 @@ FAULTS = [
     ("weight", lambda v: v.mask(some(0.01, v), -999), r"^1.0% of B is exactly -999, against 0.0%"),
     ("weight", lambda v: v.mask(some(0.32, v)), r"^32% of B is missing, against 0.0% of A"),
     ("weight", lambda v: v * np.nan, r"^100% of B is missing"),
+    ("pulse", lambda v: "$" + v.astype(str), r"^100% of B is text such as '\$"),
+    ("pulse", lambda v: np.where(some(0.1, v), v.astype(str) + " bpm", v), r"^10% of B is text"),
     ("height", lambda v: v.round(), r"coarser in B, as if rounded"),
     ("waist", lambda v: mixed_up(0.1, v), r"look the same, but no longer follow `(weight|height)`"),
     ("retired", lambda v: mixed_up(0.3, v), r"look the same, but no longer follow `(age|tenure)`"),
@@ -96,11 +98,44 @@ def test_copied_rows_are_reported_as_such(rng):
     a, b = people(rng), people(rng)
     b.iloc[:60] = b.iloc[60:120].to_numpy()
     result = rk.compare(a, b, rng=0)
-    assert (
-        result.to_dict()["finding"] == "4.0% of B's rows copy an earlier row, against 0.0% of A's."
-    )
+    assert result.to_dict()["finding"].startswith("4.0% of B's rows copy")
     assert result.effect == pytest.approx(0.04)
     assert result.rows.b[1] - result.rows.b[0] == 60
+
+
+@pytest.mark.parametrize("rows", [1500, 6000])
+def test_a_table_that_was_loaded_twice_is_reported_as_such(rows, rng):
+    b = people(rng, rows)
+    result = rk.compare(people(rng), pd.concat([b, b]), rng=0)
+    assert "50% of B's rows copy an earlier row" in repr(result)
+    assert result.effect == pytest.approx(0.5)
+
+
+def test_copies_on_both_sides_are_named_as_the_cause(rng):
+    x, y = rng.normal(size=(2, 3000, 3))
+    assert "1.0% of B's rows copy" in repr(rk.compare(np.r_[x, x[:30]], np.r_[y, y[:30]], rng=0))
+
+
+def test_a_few_missing_cells_do_not_hide_a_broken_join(rng):
+    a, b = people(rng), people(rng)
+    b["waist"] = np.where(some(0.02, b), np.nan, mixed_up(1, b["waist"]))
+    first = rk.compare(a, b, rng=0).columns[0]
+    assert re.match(r"2.0% of B is missing.*; its values also no longer follow", first.finding)
+    assert first.effect > 0.3
+
+
+def test_chance_among_many_categories_adds_nothing_to_the_effect(rng):
+    a, b = ("k" + pd.DataFrame({"k": rng.integers(500, size=4000).astype(str)}) for _ in "ab")
+    first = rk.compare(a, b.assign(k=b["k"].mask(some(0.02, b))), rng=0).columns[0]
+    assert first.finding == "2.0% of B is missing, against 0.0% of A"
+    assert first.effect == pytest.approx(0.02, abs=0.005)
+
+
+def test_an_identifier_that_is_dropped_or_emptied_is_a_finding(rng):
+    a = people(rng, 300).assign(user_id=rng.permutation(9999)[:300])
+    assert rk.compare(a, a.drop(columns="user_id")).columns[0].finding == "only A has this column"
+    first = rk.compare(a, a.assign(user_id=a["user_id"].mask(some(0.4, a))), rng=0).columns[0]
+    assert (first.name, first.finding) == ("user_id", "40% of B is missing, against 0.0% of A")
 
 
 def test_a_difference_that_no_column_or_pair_shows_is_found(rng):

@@ -108,3 +108,12 @@ def test_independence_fills_or_drops_and_takes_categories(save, command):
         {"k": ["1", "2"]},
     )
     assert command.json(*arguments, "--drop-missing")["n"] == 55
+
+
+def test_a_boolean_target_comes_back_as_booleans(fit):
+    table = TABLE.assign(is_large=TABLE.area > 900)
+    fit(table, "is_large")
+    model = rk.load("m")
+    assert np.mean(model.predict(table) == table.is_large) > 0.9
+    with pytest.raises(ValueError, match="no rows"):
+        model.predict(table[:0])

@@ -49,9 +49,10 @@ class Verdict(NamedTuple):
 
     Attributes:
         pvalue: Adjusted for all columns and views.
-        departure: Only if most of the evidence is in the residuals.
-        partner: The column and component that the residuals, or else a changed correlation, are
-            most about. None if most of the evidence is in the column's own values.
+        departure: Its residuals, if they hold the most evidence about how it follows others.
+        partner: The column and component that those, or else a changed correlation, are most
+            about. None if nothing shows that it follows the others in a new way.
+        in_values: Whether its own values hold the evidence, or enough of it.
     """
 
     pvalue: float
@@ -60,13 +61,18 @@ class Verdict(NamedTuple):
     histogram: Histogram | None
     departure: Departure | None = None
     partner: tuple[int, int] | None = None
+    in_values: bool = True
 
 
 class Repeats(NamedTuple):
-    """For each sample, how many of its rows copy an earlier one, and its most copied rows."""
+    """For each sample, how many of its rows copy an earlier one, and its most copied rows.
+
+    `are_apart` says that few of the copied rows are also in the other sample.
+    """
 
     counts: list[int]
     rows: list[Indices]
+    are_apart: bool
 
 
 class ViewsResult(NamedTuple):
@@ -179,6 +185,11 @@ class _Test:
             for column in causes:
                 p = max(alone[column], verdicts[column].pvalue)
                 verdicts[column] = self._verdict(column, None, p)
+            # A join that breaks often leaves a few cells empty too, and those must not hide it.
+            leader = max(remaining, key=lambda column: self._of_relations(column, look)[0])
+            if leader in causes and pvalue(largest, self._of_relations(leader, look)[0]) <= alpha:
+                *_, departure, partner, _ = self._verdict(leader, look, 0, with_values=False)
+                verdicts[leader] = verdicts[leader]._replace(departure=departure, partner=partner)
             causes = causes or sorted(found, key=lambda column: verdicts[column].evidence)[-1:]
             if len(causes) == len(found) or turn == _MOST_ROUNDS - 1:
                 break
@@ -232,16 +243,21 @@ class _Test:
             parts.append(evidence.of_squares(np.sum(shifts, axis=0)) + math.log(share))
         return added(parts) if len(parts) > 1 else parts[0]
 
-    def _of_column(self, column: int, look: _Look) -> Array:
+    def _of_relations(self, column: int, look: _Look) -> Array:
         views = (look.residuals, look.correlations)
         joint = [view[at] for at in self._members[column] for view in views if at in view]
-        return added([self._of_values(column), *joint])
+        return added(joint) if joint else self._labels.nothing()
 
-    def _verdict(self, column: int, look: _Look | None, p: float) -> Verdict:
+    def _of_column(self, column: int, look: _Look) -> Array:
+        return added([self._of_values(column), self._of_relations(column, look)])
+
+    def _verdict(
+        self, column: int, look: _Look | None, p: float, with_values: bool = True
+    ) -> Verdict:
         """Without a `look`, from the column's values alone."""
         members = self._members[column]
         views = {"residual": look.residuals, "correlation": look.correlations} if look else {}
-        candidates = [(self._values[at][0], "values", at) for at in members]
+        candidates = [(self._values[at][0], "values", at) for at in members if with_values]
         for name, view in views.items():
             candidates += [(view[at][0], name, at) for at in members if at in view]
         _, name, at = max(candidates)
@@ -254,7 +270,7 @@ class _Test:
         if look and name == "correlation":
             is_mine = (look.joint.pairs == at).any(axis=1)
             pair = look.joint.pairs[is_mine][look.joint.correlations[is_mine, 0].argmax()]
-            return verdict._replace(partner=self._places[pair.sum() - at])
+            return verdict._replace(partner=self._places[pair.sum() - at], in_values=False)
         if look and name == "residual":
             residual = look.joint.residuals[at]
             is_first = look.order < self._first_size
@@ -263,22 +279,24 @@ class _Test:
             histogram = self._as_given(residual.histogram)
             departure = Departure(histogram, residual.is_of_words, rows, values)
             partner = self._places[residual.partner]
-            return verdict._replace(departure=departure, partner=partner)
+            return verdict._replace(departure=departure, partner=partner, in_values=False)
         return verdict
 
     def _as_given(self, histogram: Histogram) -> Histogram:
         return histogram._replace(counts=histogram.counts[self._sides])
 
     def _repeats(self) -> Repeats:
-        found = Repeats([], [])
-        for own in np.split(grids.equal_rows(self._positions), [self._first_size]):
+        sides = np.split(grids.equal_rows(self._positions), [self._first_size])
+        totals, rows, shared = [], [], 0
+        for own, other in zip(sides, sides[::-1], strict=True):
             ordered = np.sort(own)
             copied, counts = np.unique(ordered[1:][ordered[1:] == ordered[:-1]], return_counts=True)
             commonest = copied[np.argsort(-counts, kind="stable")[:_ROWS_KEPT]]
             copies = [np.flatnonzero(own == cell) for cell in commonest]
-            found.counts.append(int(counts.sum()))
-            found.rows.append(np.concatenate([*copies, np.empty(0, np.intp)])[:_ROWS_KEPT])
-        return found
+            totals.append(int(counts.sum()))
+            rows.append(np.concatenate([*copies, np.empty(0, np.intp)])[:_ROWS_KEPT])
+            shared += counts[np.isin(copied, other)].sum()
+        return Repeats(totals, rows, bool(4 * shared < sum(totals)))
 
 
 def _modelled(rows: int) -> int:

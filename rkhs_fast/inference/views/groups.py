@@ -15,7 +15,10 @@ _MOST_SCANNED = 64
 
 
 def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Array]:
-    """Pearson's chi-square over all groups, and a scan of the largest.
+    """A chi-square over all groups, a scan of the largest, and a count of the rows not alone.
+
+    The chi-square leaves out each row's pair with itself (Zelterman, 1987). Pearson's would fall
+    when the larger sample repeats its rows.
 
     `groups` has a row for each way of grouping, of which the low 54 bits count. It is overwritten.
     """
@@ -24,20 +27,26 @@ def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Arra
     keys = groups.ravel()
     keys.sort()
     squares = np.zeros(labels.members.shape[1])
-    table = np.zeros((_MOST_SCANNED, len(labels.members)), np.int32)
-    _tally(keys, labels.members, labels.share, squares, table)
-    table = table[table.any(axis=1)].T
+    table = np.zeros((_MOST_SCANNED + 1, len(labels.members)), np.int32)
+    _tally(keys, labels.members, labels.share, squares, table[1:], table[0])
+    grouped, table = table[:1].T.astype(np.float32), table[1:][table[1:].any(axis=1)].T
     below, cells = np.r_[0, table.sum(axis=0, dtype=np.int64).cumsum()], np.arange(table.shape[1])
-    ranges = np.column_stack([cells, cells + 1])
+    running, ranges = labels.running_counts(table), np.column_stack([cells, cells + 1])
+    is_mixed = 0 < grouped.sum(dtype=np.float64) < keys.size
     return {
         "all groups": evidence.of_squares(squares),
-        "one group": labels.of_ranges(labels.running_counts(table), below, ranges),
+        "one group": labels.of_ranges(running, below, ranges),
+        "any group": evidence.of_each(labels.gaps(grouped))[0] if is_mixed else labels.nothing(),
     }
 
 
-@compiled("void(u8[::1], u1[:, ::1], f8, f8[::1], i4[:, ::1])")
-def _tally(keys: Indices, members: Indices, share: float, squares: Array, table: Indices) -> None:
-    """Add up each split's chi-square, and write the largest groups' counts in each bin."""
+@compiled("void(u8[::1], u1[:, ::1], f8, f8[::1], i4[:, ::1], i4[::1])")
+def _tally(
+    keys: Indices, members: Indices, share: float, squares: Array, table: Indices, grouped: Indices
+) -> None:
+    """Add up each split's chi-square. For each bin, count the rows in each of the largest groups,
+    and in any group of two or more."""
+    skew = np.float32(1 - 2 * share)
     bits, mask = np.uint64(_BIN_BITS), np.uint64((1 << _BIN_BITS) - 1)
     counts = np.zeros(len(squares), np.int32)
     starts, sizes = np.zeros(len(table), np.int64), np.zeros(len(table), np.int64)
@@ -52,11 +61,13 @@ def _tally(keys: Indices, members: Indices, share: float, squares: Array, table:
                 run += 1
                 if at + 1 == stop or keys[at + 1] != keys[at]:
                     is_member, count, run = members[keys[at] & mask], np.int32(run), 0
+                    grouped[keys[at] & mask] += count
                     for split in range(len(counts)):
                         counts[split] += count * is_member[split]
             expected, weight = np.float32(size * share), np.float32(1 / size)
             for split in range(len(counts)):
-                squares[split] += (np.float32(counts[split]) - expected) ** 2 * weight
+                gap = np.float32(counts[split]) - expected
+                squares[split] += gap * (gap - skew) * weight
                 counts[split] = 0
         if size > max(sizes[smallest], 3):
             starts[smallest], sizes[smallest] = start, size

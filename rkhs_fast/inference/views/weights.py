@@ -24,6 +24,7 @@ OF_VALUES = {
     "pair of values": 3,
     "all groups": 2,
     "one group": 4,
+    "any group": 0.5,
 }
 OF_RESIDUALS = {
     "odd": 15,
@@ -45,12 +46,16 @@ _OF_ROWS = {
     "additive means": 0.6,
     "equal rows, all groups": 0.5,
     "equal rows, one group": 0.5,
+    "equal rows, any group": 0.5,
     "nearly equal rows, all groups": 0.5,
     "nearly equal rows, one group": 0.3,
+    "nearly equal rows, any group": 0.3,
     "close rows, all groups": 0.5,
     "close rows, one group": 0.2,
+    "close rows, any group": 0.2,
     "nearby rows, all groups": 0.7,
     "nearby rows, one group": 0.2,
+    "nearby rows, any group": 0.2,
 }
 _OF_KERNELS = {
     "wide kernel": 1,

@@ -78,6 +78,7 @@ def run_comparison(
     The last two arguments are for that test, as in `KernelTest.run`.
     """
     if options.kernel is None:
+        samples = samples.with_gaps_of_the_ignored()
         views, seed = _views(*_arguments(samples, options), rng=options.seed)
         return Comparison(samples, replace(options, seed=seed), views, None)
     spare = {name: f"only in {samples.tables[at].source}" for name, at in samples.alone.items()}

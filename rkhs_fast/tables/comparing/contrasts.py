@@ -12,7 +12,6 @@ from rkhs_fast.aliases import Array, Indices
 
 CLEAR = 8.0
 """A log likelihood ratio that chance seldom gives, even among some thousands of ranges."""
-_FEW_GROUPS = 10
 
 
 class Contrast(NamedTuple):
@@ -79,12 +78,22 @@ def widest_gap(counts: Indices, sizes: Indices) -> float:
     return float(np.ptp(np.append((counts[0] / sizes[0] - counts[1] / sizes[1]).cumsum(), 0)))
 
 
+def clear_groups(counts: Indices, sizes: Indices) -> NDArray[np.bool_]:
+    return np.asarray(log_ratios(counts, sizes) > np.log(counts.shape[1]) + 3)
+
+
 def gap_of_groups(counts: Indices, sizes: Indices) -> float:
-    """Of any set of groups: the total variation distance, less what chance adds among many."""
-    gaps = counts[0] / sizes[0] - counts[1] / sizes[1]
-    distance = float(max(gaps[gaps > 0].sum(), -gaps[gaps < 0].sum()))
-    if counts.shape[1] <= _FEW_GROUPS:
-        return distance
-    variances = counts.sum(axis=0) / sizes.sum() * (1 / sizes).sum()
-    by_chance = float(np.sqrt(variances / (2 * np.pi)).sum())
-    return float(max(distance**2 - by_chance**2, 0) ** 0.5)
+    """Of any set of groups: the total variation distance, less what chance may add to it.
+
+    It counts the groups that clearly differ. Among many, a set is also chosen on a random half of
+    the rows and measured on the other half.
+    """
+
+    def gaps(some: Indices, rows: Indices | Array) -> Array:
+        return np.asarray(some[0] / rows[0] - some[1] / rows[1])
+
+    clear = gaps(counts, sizes)[clear_groups(counts, sizes)]
+    half = np.random.default_rng(0).binomial(counts, 0.5)
+    held_out = gaps(counts - half, sizes / 2)[gaps(half, sizes / 2) > 0].sum()
+    error = np.sqrt((counts.sum(axis=1) / sizes**2).sum() / 2)
+    return float(max(clear[clear > 0].sum(), -clear[clear < 0].sum(), held_out - 2 * error, 0))

@@ -34,7 +34,7 @@ def chart_of(comparison: Comparison, column: Explained) -> Chart:
     assert column.verdict
     title = shortened(column.feature.name)
     title += f"[{column.verdict.component}]" * (column.feature.length > 1)
-    if departure := column.verdict.departure:
+    if (departure := column.verdict.departure) and not column.verdict.in_values:
         sides = [values[~np.isnan(values)] for values in departure.values]
         kind = "how badly the others predict it" if departure.is_of_words else "residual"
         return _chart(f"{title}: {kind}", Cells(sides, None, []), list(map(len, sides)))

@@ -21,7 +21,6 @@ from rkhs_fast.tables.table import Mask
 ROWS_SHOWN = 5
 _TAIL = 0.2  # a range that holds less is named as such, and not as a shift
 _ROWS_FOR_DISTINCT, _ROWS_FOR_PAIRS, _WORDS_IN_PAIRS = 5000, 100_000, 16
-_LOOKS_THE_SAME = "its values look the same, but"
 
 
 class Finding(NamedTuple):
@@ -55,12 +54,17 @@ def of_values(cells: Cells, histogram: Histogram | None, sizes: Indices, unit: s
         counts = word_counts(cells)
         word = contrasts.strongest_group(counts, sizes)
         candidates.append((word.score, _of_words(cells, counts, sizes, word)))
+        if cells.numbers and len(set(cells.words) - {MISSING}) > 1:
+            candidates.append(_of_text(cells, counts, sizes))
         if word.score > CLEAR or histogram is None:
             effect = max(contrasts.gap_of_groups(counts, sizes), word.gap)
-    if histogram and cells.numbers and len(histogram.lows) > 1:
-        found, widest = contrasts.strongest_range(histogram.counts, sizes, histogram.is_one_value)
+    if histogram and cells.numbers and len(histogram.lows) > 1 and histogram.counts.any(1).all():
+        # Among the numbers alone, or cells that went missing would seem to have left every range.
+        filled = histogram.counts.sum(axis=1)
+        found, widest = contrasts.strongest_range(histogram.counts, filled, histogram.is_one_value)
+        found = found._replace(shares=(*(filled / sizes * found.shares).tolist(),))
         candidates.append((found.score, _of_numbers(cells.numbers, histogram, found, unit)))
-        effect = max(effect, widest * (found.score > CLEAR))
+        effect = max(effect, float(widest * (filled / sizes).min() * (found.score > CLEAR)))
     _, best = max(candidates, key=lambda each: each[0], default=(0, Finding("it differs", 0)))
     return best._replace(effect=max(effect, best.effect))
 
@@ -69,26 +73,34 @@ def _against(shares: Sequence[float], predicate: str) -> str:
     return f"{percent(shares[1])} of B {predicate}, against {percent(shares[0])} of A"
 
 
+def _of_text(cells: Cells, counts: Indices, sizes: Indices) -> tuple[float, Finding]:
+    """Many different words among numbers count as one kind of cell."""
+    is_text = np.array([word != MISSING for word in cells.words] + [False])
+    found = contrasts.strongest_group(counts[:, is_text[:-1]].sum(axis=1, keepdims=True), sizes)
+    side = int(np.argmax(found.shares))
+    example = shortened(cells.words[int((counts[side] * is_text[:-1]).argmax())])
+    rows: list[list[int]] = [[], []]
+    rows[side] = np.flatnonzero(is_text[(cells.codes or [])[side]])[:ROWS_SHOWN].tolist()
+    text = _against(found.shares, f"is text such as {example!r}")
+    return found.score, Finding(text, found.gap, rows)
+
+
 def _of_words(cells: Cells, counts: Indices, sizes: Indices, word: Contrast) -> Finding:
     name = cells.words[word.first]
     text = _against(word.shares, "is missing" if name == MISSING else f"is {shortened(name)!r}")
-    if word.score < 2 + np.log(len(cells.words)) + 3 and len(cells.words) > 10:
+    is_clear = contrasts.clear_groups(counts, sizes)
+    if not is_clear.any() and len(cells.words) > 10:
         text = f"its {len(cells.words):,} categories occur in other proportions"
     for side, other in (0, 1), (1, 0):
-        absent = int(
-            ((counts[other] == 0) & (counts[side] * sizes[other] >= 5 * sizes[side])).sum()
-        )
+        absent = int((is_clear & (counts[other] == 0)).sum())
         if absent > 1:
             text += f"; {absent:,} of {'AB'[side]}'s common values never occur in {'AB'[other]}"
-    gaps, ratios = (
-        (counts[0] / sizes[0] - counts[1] / sizes[1]),
-        contrasts.log_ratios(counts, sizes),
-    )
-    rows = []
+    gaps = counts[0] / sizes[0] - counts[1] / sizes[1]
+    rows, ratios = [], contrasts.log_ratios(counts, sizes)
     for codes, is_ahead in zip(cells.codes or (), (gaps > 0, gaps < 0), strict=True):
         best = int(np.where(is_ahead, ratios, -1).argmax())
-        is_clear = is_ahead[best] and (best == word.first or ratios[best] > CLEAR)
-        rows.append(np.flatnonzero(codes == best)[:ROWS_SHOWN].tolist() if is_clear else [])
+        is_shown = is_ahead[best] and (best == word.first or is_clear[best])
+        rows.append(np.flatnonzero(codes == best)[:ROWS_SHOWN].tolist() if is_shown else [])
     return Finding(text, word.gap, rows)
 
 
@@ -172,6 +184,7 @@ def _least(keys: Array, allowed: Mask) -> list[int]:
 
 
 def of_residuals(departure: Departure, partner: str) -> Finding:
+    """Its text, like that of `of_pair`, completes "its values"."""
     counts, lows, highs = departure.histogram
     sizes = np.maximum(counts.sum(axis=1), 1)
     found, effect = contrasts.strongest_range(counts, sizes, np.zeros(len(lows), bool))
@@ -199,7 +212,7 @@ def of_residuals(departure: Departure, partner: str) -> Finding:
     else:
         text = f"relate differently to {name}"
     rows = [side[at].tolist() for side, at in zip(departure.rows, places, strict=True)]
-    return Finding(f"{_LOOKS_THE_SAME} {text}", effect, rows)
+    return Finding(text, effect, rows)
 
 
 def of_pair(cells: Cells, other: Cells, partner: str, sizes: Indices) -> Finding:
@@ -221,7 +234,7 @@ def of_pair(cells: Cells, other: Cells, partner: str, sizes: Indices) -> Finding
         if abs(before - after) >= 0.01:
             text += f": the rank correlation is {after:.2f} in B, against {before:.2f} in A"
     effect = contrasts.gap_of_groups(counts[:, counts.any(axis=0)], sizes)
-    return Finding(f"{_LOOKS_THE_SAME} {text}", effect, rows)
+    return Finding(text, effect, rows)
 
 
 def _coarse(cells: Cells, kept: Sequence[Indices]) -> Indices:

@@ -57,7 +57,7 @@ def _lines(comparison: Comparison) -> list[tuple[list[str], str]]:
 def _draw_column(comparison: Comparison, column: Explained, panel: SubFigure) -> None:
     chart = distributions.chart_of(comparison, column)
     mine = distributions.cells_of(comparison, column).numbers
-    partner = column.verdict and column.verdict.partner
+    partner = column.verdict and not column.verdict.in_values and column.verdict.partner
     if partner and mine and (other := comparison._cells(*partner).numbers):
         title = shortened(column.change.name)
         name = shortened(comparison._samples.schema.features[partner[0]].name)

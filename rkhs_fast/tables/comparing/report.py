@@ -107,7 +107,7 @@ def _rows(comparison: Comparison) -> Iterator[Block]:
     names = [each.change.name for each in shared]
     if shared[0] in comparison._changed and shared[0].verdict and shared[0].verdict.partner:
         names.insert(1, features[shared[0].verdict.partner[0]].name)
-    names = list(dict.fromkeys(names))[:_COLUMNS_OF_ROWS]
+    names = list(dict.fromkeys(names))[: _COLUMNS_OF_ROWS * (2 if comparison._repeats else 1)]
     for side, table, positions in zip("AB", *comparison._shown_rows, strict=True):
         rows = [
             [str(table.rows[at]), *(_cell(table.find(name), at) for name in names)]

@@ -176,22 +176,27 @@ class Comparison:
 
     @cached_property
     def _repeats(self) -> Finding | None:
-        """Only if one table has clearly more copies than its size accounts for."""
-        if not (self.differ and (repeats := self._views.repeats)):
+        """If one table has clearly more copies than its size explains, or both have their own."""
+        if not (self.differ and (repeats := self._views.repeats)) or max(repeats.counts) < 5:
             return None
         shares = repeats.counts / self._sizes
         more = int(shares.argmax())
         by_size = shares[1 - more] * max(self._sizes[more] / self._sizes[1 - more], 1)
-        if shares[more] < 2 * by_size or repeats.counts[more] < 5:
+        if shares[more] < 2 * by_size and not repeats.are_apart:
             return None
-        text = f"{percent(shares[1])} of B's rows copy an earlier row, against {percent(shares[0])}"
+        text = (
+            f"{percent(shares[1])} of B's rows copy an earlier row, against {percent(shares[0])} "
+            "of A's. Copies are not independent rows, so they can make columns seem to differ."
+        )
         rows = [each.tolist() * (side == more) for side, each in enumerate(repeats.rows)]
-        return Finding(f"{text} of A's.", float(np.ptp(shares)), rows)
+        return Finding(text, float(np.ptp(shares)), rows)
 
     @property
     def _shown_rows(self) -> tuple[Sequence[Any], Sequence[Sequence[int]]]:
         """Tables, and positions in them."""
-        found = [each.rows for each in [self._repeats, *self._changed] if each and any(each.rows)]
+        found = [each.rows for each in self._changed if any(each.rows)]
+        if self._repeats and (not found or self._repeats.effect >= self.effect):
+            found.insert(0, self._repeats.rows)
         if found and not self._given_test:
             return self._samples.tables, found[0]
         return self._kernel_test.samples.tables, self._kernel_test.rows
@@ -222,13 +227,25 @@ class Comparison:
         cells, histogram = self._cells(column, verdict.component), verdict.histogram
         if not is_clear:
             return Finding("no clear change", findings.rough_effect(cells, histogram, self._sizes))
-        if verdict.partner is None:
-            found = findings.of_values(cells, histogram, self._sizes, features[column].unit)
-        elif verdict.departure is None:
-            other, name = self._cells(*verdict.partner), features[verdict.partner[0]].name
-            found = findings.of_pair(cells, other, name, self._sizes)
+        found = self._relation(cells, verdict)
+        if found is None or verdict.in_values:
+            own = findings.of_values(cells, histogram, self._sizes, features[column].unit)
+            # Any change of values moves the residuals too, by about as many rows.
+            if found and found.effect > 2 * own.effect + 0.02:
+                own = Finding(f"{own.text}; its values also {found.text}", found.effect, own.rows)
+            found = own
         else:
-            found = findings.of_residuals(verdict.departure, features[verdict.partner[0]].name)
+            found = found._replace(text=f"its values look the same, but {found.text}")
         if features[column].length == 1:
             return found
         return found._replace(text=f"most of all in component {verdict.component}, {found.text}")
+
+    def _relation(self, cells: Cells, verdict: Verdict) -> Finding | None:
+        if verdict.partner is None:
+            return None
+        name = self._samples.schema.features[verdict.partner[0]].name
+        pair = findings.of_pair(cells, self._cells(*verdict.partner), name, self._sizes)
+        if verdict.departure is None:
+            return pair
+        found = findings.of_residuals(verdict.departure, name)
+        return found._replace(effect=max(found.effect, pair.effect))

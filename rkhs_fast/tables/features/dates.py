@@ -47,7 +47,7 @@ _DATE_NAME = re.compile(
 )
 # The years 2001 to 2039, in seconds and in thousandths, millionths and billionths of them.
 _FIRST_EPOCH, _LAST_EPOCH, _TICKS = 1e9, 2.2e9, (1, 1e3, 1e6, 1e9)
-_HOUR, _FIVE_YEARS = 3600, 1.6e8
+_HOUR, _A_YEAR_OR_SO = 3600, 400 * 86400
 _QUANTITY_NAME = re.compile(
     r"((run|up|life)_?time|elapsed|latency|duration|bytes|size|hz|price|amount)([ _.][mun]?s)?$",
     re.IGNORECASE,
@@ -82,7 +82,7 @@ def _is_epoch(column: Column, is_named: bool) -> bool:
     for seconds in (sample / ticks for ticks in _TICKS):
         recent = seconds[(seconds >= _FIRST_EPOCH) & (seconds < _LAST_EPOCH)]
         if len(recent) > 0.9 * len(sample):
-            is_narrow = len(recent) >= _FEWEST_TICKS and _HOUR < np.ptp(recent) < _FIVE_YEARS
+            is_narrow = len(recent) >= _FEWEST_TICKS and _HOUR < np.ptp(recent) < _A_YEAR_OR_SO
             return is_named or _runs(numbers) or (bool(is_narrow) and column.is_whole)
     return False
 

@@ -55,8 +55,12 @@ class TableModel:
         self.estimator = estimator
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Return each row's class, or its value in the target's own units."""
-        return predictions_of(self.estimator, self._encoding, self._rows(X))
+        """Return each row's class, or its value in the target's own units. Booleans stay so."""
+        values = predictions_of(self.estimator, self._encoding, self._rows(X))
+        classes = [str(each).lower() for each in getattr(self.estimator, "classes_", ())]
+        return (
+            np.strings.lower(values) == "true" if sorted(classes) == ["false", "true"] else values
+        )
 
     def encode(self, X: Any) -> Array:
         """Return the rows as `estimator` takes them."""
@@ -113,6 +117,8 @@ class TableModel:
             table = read_for(encoding, os.fspath(source), ReadOptions())
         else:
             table = _table(source, "X")
+        if not len(table):
+            raise InputError("X has no rows")
         rows = align(encoding, table, drop=False)
         if notice := gaps_in(encoding.schema, rows).notice:
             warnings.warn(notice, stacklevel=3)
