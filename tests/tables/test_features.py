@@ -33,7 +33,7 @@ def test_a_file_without_names_matches_by_position(prepare):
 def test_a_column_that_one_table_lacks_is_listed_with_the_table_that_has_it(prepare):
     samples = prepare(PLAIN, "a,c,day\n6,0,2024-01-02\n")
     assert (samples.schema.names, samples.alone) == (["a"], {"b": 0, "c": 1, "day": 1})
-    assert samples.ignored == {"day": "dates"}
+    assert not samples.ignored
 
 
 def test_columns_can_be_chosen_or_left_out(prepare):
