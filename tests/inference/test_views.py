@@ -70,7 +70,7 @@ def test_groups_give_a_chi_square_over_pairs_of_different_rows(rng):
     for group in np.flatnonzero(np.bincount(groups) > 1):
         chosen = labels.members[labels.bins[groups == group]]
         centred = chosen - 0.4
-        squares += (centred.sum(axis=0) ** 2 - np.square(centred).sum(axis=0)) / len(chosen)
+        squares += (centred.sum(axis=0) ** 2 - (centred**2).sum(axis=0)) / (len(chosen) + 8)
     found = group_evidence(groups.astype(np.uint64)[None], labels)["all groups"]
     np.testing.assert_allclose(found, evidence.of_squares(squares), atol=1e-4)
 

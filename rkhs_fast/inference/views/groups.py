@@ -12,6 +12,7 @@ from rkhs_fast.inference.views.evidence import Labels
 
 _BIN_BITS = 10  # `splits` never makes more bins
 _MOST_SCANNED = 64
+_PADDING = 8  # added to a group's size, so that pairs count alike in all small groups, as in an MMD
 
 
 def group_evidence(groups: NDArray[np.uint64], labels: Labels) -> dict[str, Array]:
@@ -64,7 +65,7 @@ def _tally(
                     grouped[keys[at] & mask] += count
                     for split in range(len(counts)):
                         counts[split] += count * is_member[split]
-            expected, weight = np.float32(size * share), np.float32(1 / size)
+            expected, weight = np.float32(size * share), np.float32(1 / (size + _PADDING))
             for split in range(len(counts)):
                 gap = np.float32(counts[split]) - expected
                 squares[split] += gap * (gap - skew) * weight

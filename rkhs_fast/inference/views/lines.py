@@ -130,21 +130,27 @@ def line_evidence(cut: Cut, table: NDArray[np.int32], labels: Labels) -> dict[st
 
 
 def _ranges(below: Indices) -> dict[str, Indices]:
-    """One tail or both, all below a cut in the bulk, and windows that overlap by half."""
+    """One tail or both, all below a cut near the median or off it, and overlapping windows."""
     _, cuts = np.unique(below, return_index=True)  # an empty cell adds nothing
     inner, last, shares = cuts[1:-1], len(below) - 1, below[cuts[1:-1]] / below[-1]
     low, high, outer = inner[shares < _TAIL], inner[shares > 1 - _TAIL], inner[shares < 4 * _TAIL]
     mirrored = np.maximum(below.searchsorted(below[-1] - below[outer]), outer)
-    middle = inner[(shares >= _TAIL) & (shares <= 1 - _TAIL)][::2]
+    off_centre = np.abs(shares - 0.5)
+    middle, flanks = (
+        inner[off_centre < 0.17],
+        inner[(off_centre >= 0.17) & (off_centre <= 0.5 - _TAIL)],
+    )
     steps = [(width, max(width // 2, 1)) for width in (1, 4, 16)]
     firsts = {
         "tail": [0 * low, high, outer],
         "half": [0 * middle],
+        "flank": [0 * flanks],
         "window": [cuts[:-width:step] for width, step in steps],
     }
     stops = {
         "tail": [low, 0 * high + last, mirrored],
         "half": [middle],
+        "flank": [flanks],
         "window": [cuts[width::step] for width, step in steps],
     }
     return {

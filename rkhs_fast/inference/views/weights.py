@@ -14,11 +14,12 @@ from rkhs_fast.inference.views.evidence import added
 # These two are shared out among the columns. What is "odd" is absent from most clean columns, so
 # a large weight on it costs little.
 OF_VALUES = {
-    "odd": 30,
+    "odd": 25,
     "tail": 3,
-    "half": 4,
+    "half": 20,
+    "flank": 4,
     "window": 0.5,
-    "shift": 2,
+    "shift": 4,
     "scale": 0.3,
     "chi-square": 1,
     "pair of values": 3,
@@ -27,9 +28,10 @@ OF_VALUES = {
     "any group": 0.5,
 }
 OF_RESIDUALS = {
-    "odd": 15,
+    "odd": 10,
     "tail": 5,
-    "half": 0.5,
+    "half": 0.3,
+    "flank": 0.3,
     "window": 0.5,
     "shift": 1,
     "scale": 1,
@@ -69,7 +71,7 @@ _OF_KERNELS = {
 
 def of_rows(columns: int) -> dict[str, float]:
     """In few columns a kernel sees nearly all that the other views do, so it counts for more."""
-    gain = 1 + 32 / columns**2
+    gain = 2 + 256 / columns**3
     return _OF_ROWS | {name: gain * weight for name, weight in _OF_KERNELS.items()}
 
 
