@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Callable, Iterator
+from contextlib import nullcontext
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
@@ -27,6 +28,8 @@ from rkhs_fast.solvers.in_memory import StoredBlock
 from rkhs_fast.solvers.matrices import ALL, Block, Indexer, OnPoints
 
 _ASYMMETRY = 1e-6  # allows for a matrix computed in single precision
+
+_VALUES_WORTH_HOLDING_BLAS = 1 << 12  # it starts no threads for fewer, and holding it takes 30 µs
 
 
 class Groups(NamedTuple):
@@ -162,7 +165,11 @@ class KernelModel(BaseEstimator):  # type: ignore[misc]
     ) -> NDArray[Any]:
         """`compute` for all of `_new_rows`, where it works with that many values for each."""
         count, result, start = x.shape[0], None, 0
-        with blas_threads(1), Progress("Predictions", count) as progress:
+        is_small = count * (x.shape[1] + values_a_row) < _VALUES_WORTH_HOLDING_BLAS
+        with (
+            nullcontext() if is_small else blas_threads(1),
+            Progress("Predictions", count) as progress,
+        ):
             for rows in self._batches(x, values_a_row):
                 part = compute(rows)
                 if result is None:

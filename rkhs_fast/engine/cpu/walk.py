@@ -54,11 +54,18 @@ def first_tile(source: Source, task: Task) -> TilePlace:
 
 
 @register_jitable
-def next_tile(source: Source, task: Task, tile: TilePlace) -> TilePlace:
-    row, column = tile.row + TILE, tile.column
-    if row >= task.row_stop or (source.symmetric and row > column):
-        row, column = task.row_start, column + TILE
-    height = min(TILE, task.row_stop - row) if column < task.column_stop else 0
+def next_tile(source: Source, task: Task, tile: TilePlace, across: bool = False) -> TilePlace:
+    """`across` walks along the rows instead, as a matrix lies in memory."""
+    if across:
+        row, column = tile.row, tile.column + TILE
+        if column >= task.column_stop:
+            row += TILE
+            column = max(task.column_start, row * source.symmetric)
+    else:
+        row, column = tile.row + TILE, tile.column
+        if row >= task.row_stop or (source.symmetric and row > column):
+            row, column = task.row_start, column + TILE
+    height = max(min(TILE, task.row_stop - row), 0) if column < task.column_stop else 0
     return TilePlace(row, column, height, min(TILE, task.column_stop - column))
 
 

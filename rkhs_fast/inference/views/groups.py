@@ -57,7 +57,15 @@ def _tally(
         while stop < len(keys) and keys[stop] >> bits == keys[start] >> bits:
             stop += 1
         size, run = stop - start, 0
-        if size > 1:  # a row alone says nothing
+        expected, weight = np.float32(size * share), np.float32(1 / (size + _PADDING))
+        if size == 2:  # the usual group in a fine grid
+            one, other = members[keys[start] & mask], members[keys[start + 1] & mask]
+            grouped[keys[start] & mask] += 1
+            grouped[keys[start + 1] & mask] += 1
+            for split in range(len(counts)):
+                gap = np.float32(np.int32(one[split] + other[split])) - expected
+                squares[split] += gap * (gap - skew) * weight
+        elif size > 2:  # a row alone says nothing
             for at in range(start, stop):
                 run += 1
                 if at + 1 == stop or keys[at + 1] != keys[at]:
@@ -65,7 +73,6 @@ def _tally(
                     grouped[keys[at] & mask] += count
                     for split in range(len(counts)):
                         counts[split] += count * is_member[split]
-            expected, weight = np.float32(size * share), np.float32(1 / (size + _PADDING))
             for split in range(len(counts)):
                 gap = np.float32(counts[split]) - expected
                 squares[split] += gap * (gap - skew) * weight

@@ -20,7 +20,7 @@ from rkhs_fast.tables.table import Mask
 
 ROWS_SHOWN = 5
 _TAIL = 0.2  # a range that holds less is named as such, and not as a shift
-_ROWS_FOR_DISTINCT, _ROWS_FOR_PAIRS, _WORDS_IN_PAIRS = 5000, 100_000, 16
+_ROWS_FOR_DISTINCT, _ROWS_FOR_PAIRS, _WORDS_IN_PAIRS = 5000, 50_000, 16
 
 
 class Finding(NamedTuple):
@@ -255,7 +255,7 @@ def _rank_correlation(x: Array, y: Array) -> float:
     """Spearman's, over the rows that have both numbers."""
     both, ranks = ~np.isnan(x) & ~np.isnan(y), []
     for values in x[both], y[both]:
-        ordered = np.sort(values)
-        ranks.append(ordered.searchsorted(values) + ordered.searchsorted(values, "right"))
+        _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
+        ranks.append((counts.cumsum() - counts / 2)[places])
     is_defined = both.any() and all(map(np.ptp, ranks))
     return float(np.corrcoef(ranks[0], ranks[1])[0, 1]) if is_defined else 0.0

@@ -53,7 +53,7 @@ def _task(dtype: np.dtype[Any]) -> Any:
                     target = pointer(job.out + (column + j) * job.row_bytes + row * size, real)
                     for i in range(j if row == column else height):
                         target[i] = entries[i * TILE + j]
-            tile = next_tile(source, task, tile)
+            tile = next_tile(source, task, tile, True)
         pointer(open_patch(task, 0, 0, 1, 1, 0), np.float64)[0] = 0.0 if finite else np.nan
 
     return compile_native(store_block, record_type(Task), dtype)
